@@ -20,6 +20,7 @@ import (
 	"github.com/spanfeed/spanfeed/internal/folder/layout"
 	"github.com/spanfeed/spanfeed/internal/sink"
 	"github.com/spanfeed/spanfeed/internal/sink/files"
+	"github.com/spanfeed/spanfeed/internal/storage"
 )
 
 func must(t *testing.T, err error) {
@@ -147,9 +148,10 @@ func (w *world) play(steps int) {
 
 // crash comes when files are visible, and before the marker counts them.
 func (w *world) crash() {
-	marker := w.store.files[layout.MarkerName]
+	marker, err := storage.ReadAll(w.t.Context(), w.store, layout.MarkerName)
+	must(w.t, err)
 	must(w.t, w.sink.Flush(w.t.Context()))
-	w.store.files[layout.MarkerName] = marker
+	must(w.t, w.store.Replace(w.t.Context(), layout.MarkerName, marker))
 	w.start()
 	w.deliver(w.unresolved...)
 	must(w.t, w.sink.Flush(w.t.Context()))
