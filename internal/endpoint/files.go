@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spanfeed/spanfeed/internal/fault"
 	"github.com/spanfeed/spanfeed/internal/folder/layout"
@@ -91,7 +92,11 @@ func folderSink(location string, with sinkContext) (sink.Target, error) {
 	} else if s.Stored = s.Address; len(at.options) > 0 {
 		s.Stored += "?" + at.options.Encode()
 	}
+	var warning sync.Once
 	s.Open = func(ctx context.Context, opts sink.Options) (sink.Sink, error) {
+		if !opts.Resumed {
+			warning.Do(func() { warnOfSQLiteName(opts.Log, location) })
+		}
 		return files.New(ctx, at.store, cfg, opts)
 	}
 	return s, nil

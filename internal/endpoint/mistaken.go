@@ -1,7 +1,9 @@
 package endpoint
 
 import (
+	"log/slog"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,6 +43,14 @@ func refuseDatabase(flag, location, proof, forms string) error {
 		return nil
 	}
 	return mistake.Advise("%s\nIf it is the name of a folder, put ./ before it.", forms)
+}
+
+// warnOfSQLiteName tells whoever has left "sqlite:" off a replica's file that they get a folder.
+func warnOfSQLiteName(log *slog.Logger, location string) {
+	if schemeOf(location) == "" && slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(location))) {
+		log.Warn("this sink is a folder of messages, though it is named like a SQLite file", "into", location,
+			"fix", "for a replica, give a new feed --into "+fault.ShellWord("sqlite:"+location))
+	}
 }
 
 // meantForServer reports whether a source that is no URL begins as other tools write a server, as in "jdbc:mysql://…".
