@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 )
 
 func (a *app) compactCommand() *cobra.Command {
-	var olderThan time.Duration
+	var (
+		olderThan time.Duration
+		opts      folder.CompactOptions
+	)
 	command := &cobra.Command{
 		Use:   "compact FOLDER",
 		Short: "Replace a folder's old files by the rows that they fold to",
@@ -24,7 +28,6 @@ the single changes, so give --older-than more time than your readers lag.`,
   spanfeed compact s3://feeds/shop --older-than 168h`,
 		Args: takes("FOLDER"),
 		RunE: func(command *cobra.Command, args []string) error {
-			var opts folder.CompactOptions
 			if olderThan < 0 {
 				return fault.Usage.Errorf("--older-than %v is negative", olderThan).Advise("Give a duration such as --older-than 24h.")
 			} else if olderThan > 0 {
@@ -35,14 +38,30 @@ the single changes, so give --older-than more time than your readers lag.`,
 				return err
 			}
 			done, err := f.Compact(command.Context(), opts)
-			if err == nil {
-				fmt.Println(describeCompaction(done))
+			if err != nil {
+				return a.offerToAcceptMissing(err)
 			}
-			return err
+			fmt.Println(describeCompaction(done))
+			return nil
 		},
 	}
 	command.Flags().DurationVar(&olderThan, "older-than", 0, "keep every message of this last `duration`")
+	command.Flags().StringArrayVar(&opts.AcceptMissing, "accept-missing", nil, "give up the missing files of this `table` for good, and keep the rows of those that are left")
 	return command
+}
+
+// offerToAcceptMissing adds the way on for a table that no resync mends.
+func (a *app) offerToAcceptMissing(err error) error {
+	missing, ok := errors.AsType[*folder.MissingFilesError](err)
+	if !ok {
+		return err
+	}
+	var flags []string
+	for _, topic := range missing.Topics {
+		flags = append(flags, "--accept-missing", topic)
+	}
+	return fault.Failed.Errorf("%w", err).Advise(
+		"%s\nThat cannot mend a table that is append-only, or no longer followed. To give up its missing files for good:\n  %s", fault.RemedyOf(err), a.again(flags))
 }
 
 func describeCompaction(done folder.Compacted) string {

@@ -86,6 +86,9 @@ func (a *app) printViews(ctx context.Context, out *bufio.Writer, f *folder.Folde
 	if survey.Resolved.IsZero() {
 		a.console.logger().Warn("the feed's first scan is not complete, so these views only say so", "fix", "print them again once it is")
 	}
+	if err := a.warnOfMissingFiles(ctx, f, survey.Tables); err != nil {
+		return err
+	}
 	for _, table := range survey.Tables {
 		if table.Obstacle != nil {
 			a.console.logger().Warn("a view will fail: "+table.Obstacle.Error(), "table", table.Topic, "fix", fault.RemedyOf(table.Obstacle))
@@ -97,6 +100,20 @@ func (a *app) printViews(ctx context.Context, out *bufio.Writer, f *folder.Folde
 	}
 	_, err = out.WriteString(views.SQL(survey))
 	return err
+}
+
+// warnOfMissingFiles does not refuse, since a view of what is left serves whoever lets old events expire.
+func (a *app) warnOfMissingFiles(ctx context.Context, f *folder.Folder, tables []folder.TableSurvey) error {
+	var topics []string
+	for _, table := range tables {
+		topics = append(topics, table.Topic)
+	}
+	err := f.RequireWhole(ctx, topics)
+	if _, missing := errors.AsType[*folder.MissingFilesError](err); !missing {
+		return err
+	}
+	a.console.logger().Warn("a view will have wrong rows: "+err.Error(), "fix", fault.RemedyOf(err))
+	return nil
 }
 
 func (a *app) printMessages(ctx context.Context, out *bufio.Writer, f *folder.Folder, tables []string, follow bool) error {

@@ -20,6 +20,8 @@ type CompactOptions struct {
 	Before time.Time
 	// FileSize is the size at which a file is ended. 0 is 64 MiB.
 	FileSize int64
+	// AcceptMissing has the topics whose files are folded though some are gone. From then on those count as replaced.
+	AcceptMissing []string
 }
 
 // Compacted says what a compaction has done.
@@ -77,8 +79,12 @@ func (f *Folder) foldOldFiles(ctx context.Context, opts CompactOptions) (Compact
 		return Compacted{}, fault.Usage.Errorf("the folder %s was written with --format %s, and only NDJSON can be compacted", f.store, c.marker.Format).
 			Advise("For tables that are kept small, give the feed a lake: --into iceberg:FOLDER.")
 	}
-	tally, err := f.requireWhole(ctx, c, nil)
+	tally, err := f.tally(ctx, c)
 	if err != nil {
+		return Compacted{}, err
+	}
+	lacks := slices.DeleteFunc(c.lacks(tally, nil), func(l lack) bool { return slices.Contains(opts.AcceptMissing, l.topic) })
+	if err := f.refuse(c.marker.Feed, lacks); err != nil {
 		return Compacted{}, err
 	}
 	old := upToLast(c.files, func(resolved layout.File) bool {

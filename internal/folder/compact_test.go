@@ -222,6 +222,37 @@ func TestAFoldIsRightOrRefused(t *testing.T) {
 	}
 }
 
+func TestMissingFilesAreGivenUpOnlyForTheTablesThatAreNamed(t *testing.T) {
+	accepted := 0
+	eachWorld(t, 12, func(w *world, _ change.Timestamp, _ []message, _ string) {
+		lacking, whole := topics[0], topics[1:]
+		must(w.t, w.store.Remove(w.t.Context(), slices.DeleteFunc(w.store.paths(), func(path string) bool {
+			file, _ := layout.Parse(path)
+			return file.Topic != layout.TopicInNames(lacking) || w.IntN(2) == 0
+		})))
+		accept := func(topics ...string) error {
+			_, err := open(w.t, w.store).Compact(w.t.Context(), folder.CompactOptions{AcceptMissing: topics})
+			return err
+		}
+		missing, refused := errors.AsType[*folder.MissingFilesError](accept(whole...))
+		if !refused {
+			return
+		}
+		accepted++
+		must(w.t, accept(missing.Topics...))
+		w.rescan(whole[0], 2)
+		w.resolve(w.tick())
+		must(w.t, accept())
+		got, err := latest(w.t, open(w.t, w.store), whole...)
+		if maps.DeleteFunc(w.tables, func(id rowID, _ int) bool { return id.topic == lacking }); err != nil || !maps.Equal(got, w.tables) {
+			w.t.Errorf("the other tables have the rows %v, not %v: %v", got, w.tables, err)
+		}
+	})
+	if accepted == 0 {
+		t.Error("no needed file was removed")
+	}
+}
+
 // The first release counts no files, and a folder of its may be compacted before this one's feed goes on.
 func TestAFolderWithNoTally(t *testing.T) {
 	uncounted := func() *world {

@@ -32,7 +32,7 @@ func (f *Folder) latest(ctx context.Context, asked string, each func(key, row []
 	case asked != "":
 		needed = []string{topic}
 	}
-	if _, err := f.requireWhole(ctx, c, needed); err != nil || asked == "" && len(topics) == 0 {
+	if err := f.requireWhole(ctx, c, needed); err != nil || asked == "" && len(topics) == 0 {
 		return err
 	}
 	if pickErr != nil {
