@@ -66,18 +66,11 @@ func (r *rule) compileLoose(table, accepted *change.Table) (err error) {
 	return nil
 }
 
-func (r *rule) conditions() []*condition {
-	if r.terms == nil {
-		return nil
-	}
-	return slices.Concat(r.terms.conditions, r.loose)
-}
-
 // checkReadable fails if the source may not read a column that is needed. The rule may be nil.
 func (r *rule) checkReadable(table *change.Table) error {
 	for _, name := range slices.Sorted(maps.Keys(table.Unreadable)) {
 		reads := func(c *condition) bool { return slices.Contains(c.columns, name) }
-		if r == nil || r.wants(name) || r.isMasked(name) && r.withheld[name].Mask != nullMask || slices.ContainsFunc(r.conditions(), reads) {
+		if r == nil || r.wants(name) || r.isMasked(name) && r.withheld[name].Mask != nullMask || slices.ContainsFunc(r.conditions, reads) {
 			return misfitf("the feed needs the column %q of the table %q, and may not read it", name, table.Topic).
 				Advise("Leave it out with --exclude-columns, or:\n  %s", table.Unreadable[name])
 		}

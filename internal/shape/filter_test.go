@@ -160,6 +160,24 @@ func TestColumnsOfOtherShapes(t *testing.T) {
 	}
 }
 
+// Only the race detector can fail this.
+func TestRowsAreFilteredWhileTheCatalogIsFollowed(t *testing.T) {
+	tables := []change.Table{tableOf("id:int64")}
+	f, err := Compile(Settings{Where: []string{"t:id > 1"}}, tables)
+	if err != nil {
+		t.Fatal(err)
+	}
+	followed := make(chan error)
+	go func() {
+		_, err := f.Follow(tables, tables)
+		followed <- err
+	}()
+	kept, err := apply(t, f, tables[0], change.Row{Op: change.Read, After: []byte(`{"id":1}`)})
+	if err = errors.Join(err, <-followed); err != nil || len(kept) != 0 {
+		t.Errorf("%d rows were kept: %v", len(kept), err)
+	}
+}
+
 // delivered returns the columns that a filter keeps of a table.
 func delivered(t *testing.T, f *Filter, table change.Table) string {
 	t.Helper()

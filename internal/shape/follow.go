@@ -118,6 +118,9 @@ func (m migration) ruleFor(table *change.Table, settled bool) (*rule, error) {
 			return nil, err
 		}
 	}
+	if r.terms != nil {
+		r.conditions = slices.Concat(r.terms.conditions, r.loose)
+	}
 	return r, cmp.Or(r.checkKey(table.Key), r.checkReadable(table))
 }
 

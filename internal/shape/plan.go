@@ -57,7 +57,7 @@ func (r *rule) planFor(schema *change.Schema) (*plan, error) {
 		p.kept, p.masks, columns = append(p.kept, i), append(p.masks, mask), append(columns, column)
 	}
 	p.noteMasks(schema)
-	if p.conditions = r.conditions(); len(columns) < len(names) || p.masks != nil {
+	if p.conditions = r.conditions; len(columns) < len(names) || p.masks != nil {
 		p.to = change.NewSchema(schema.Topic, schema.Part, columns, schema.Key)
 	}
 	for _, c := range p.conditions {

@@ -30,6 +30,8 @@ type rule struct {
 	// loose are the conditions that have a pattern, as they were compiled for looseFor.
 	loose    []*condition
 	looseFor []change.Column
+	// conditions are those and the terms'. Rows are judged by this copy, since Follow may change the terms meanwhile.
+	conditions []*condition
 	// appendOnly is set if a row that does not match needs no delete.
 	appendOnly bool
 
@@ -55,13 +57,13 @@ func newRule(topic string, t *terms) *rule {
 func (r *rule) clone() *rule {
 	return &rule{
 		topic: r.topic, terms: r.terms, withheld: maps.Clone(r.withheld), chosen: maps.Clone(r.chosen), seen: slices.Clone(r.seen),
-		wary: r.wary, retired: r.retired, loose: r.loose, looseFor: r.looseFor, plans: &plans{},
+		wary: r.wary, retired: r.retired, loose: r.loose, looseFor: r.looseFor, conditions: r.conditions, plans: &plans{},
 	}
 }
 
 func (r *rule) equal(other *rule) bool {
 	return other != nil && r.terms == other.terms && slices.Equal(r.retired, other.retired) && maps.Equal(r.withheld, other.withheld) &&
-		maps.Equal(r.chosen, other.chosen) && slices.EqualFunc(r.seen, other.seen, slices.Equal) && slices.Equal(r.loose, other.loose) &&
+		maps.Equal(r.chosen, other.chosen) && slices.EqualFunc(r.seen, other.seen, slices.Equal) && slices.Equal(r.conditions, other.conditions) &&
 		r.appendOnly == other.appendOnly
 }
 

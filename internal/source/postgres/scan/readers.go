@@ -39,6 +39,8 @@ type readerPool struct {
 
 func newReaderPool(connect func(context.Context) (*pgclient.Wire, error), log *slog.Logger) *readerPool {
 	p := &readerPool{connect: connect, log: log, limit: fewestReaders, changed: make(chan struct{})}
+	p.mu.Lock() // The timer's function reads closer.
+	defer p.mu.Unlock()
 	p.closer = time.AfterFunc(longestIdle, p.closeIdle)
 	return p
 }
