@@ -29,7 +29,9 @@ type barriers struct {
 	pending *barrier
 	// wanted is set if the next should not wait for the checkpoint interval.
 	wanted bool
-	retry  *time.Timer
+	// skipped is set if a respite has left one out. Span checkpoints must not keep earning the respite that does so.
+	skipped bool
+	retry   *time.Timer
 	// asked is the last call of Sync that one was raised for.
 	asked uint64
 }
@@ -52,7 +54,7 @@ func (s *session) raiseBarrier(ctx context.Context) error {
 	}
 	b := &barrier{raised: time.Now(), starts: s.cp.allOwed().unstarted()}
 	_, b.asked = s.engine.requests()
-	s.barriers.asked, s.barriers.wanted = b.asked, false
+	s.barriers.asked, s.barriers.wanted, s.barriers.skipped = b.asked, false, false
 	if s.state == following && s.round == nil && len(s.cp.allOwed()) > 0 && len(b.starts) == 0 {
 		if err := s.prepareRound(ctx); err != nil {
 			return err
@@ -102,6 +104,7 @@ func notYetVisible(id change.TxnID) string {
 }
 
 func (s *session) readHead(ctx context.Context) (change.Head, error) {
+	defer s.respite.earn(time.Now())
 	head, err := s.conn.Head(ctx)
 	if err == nil && head.Sees != nil {
 		s.sees = head.Sees

@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"time"
 )
 
 // reviewCatalog compares the source's catalog with the accepted one, and changes nothing.
 func (p *pipeline) reviewCatalog(ctx context.Context) (*review, error) {
+	defer p.respite.earn(time.Now())
 	catalog, err := p.conn.Catalog(ctx, p.cp.Accepted())
 	if err != nil {
 		return nil, err

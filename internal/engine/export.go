@@ -102,13 +102,14 @@ func (x export) readRound(ctx context.Context) (err error) {
 			err = x.take(ctx, res)
 		case <-x.highWaterTimer.C:
 			x.highWaterTimer.Reset(clock.UntilBeat(x.tuning.CheckpointInterval))
-			// The head is of no use, but reading it shows a source that has gone or was restored.
-			if _, err = x.conn.Head(ctx); err == nil {
-				err = x.commitSpans()
+			if !x.respite.lasts() {
+				err = x.checkSourceAndCommit(ctx)
 			}
 		case <-x.spanTimer.C:
 			x.spanTimer.Reset(clock.UntilBeat(x.tuning.ScanCheckpointInterval))
-			err = x.commitSpans()
+			if !x.respite.lasts() {
+				err = x.commitSpans()
+			}
 		case <-x.engine.wake:
 			x.retune()
 		}
@@ -127,6 +128,16 @@ func (x export) take(ctx context.Context, res result) error {
 		return x.oweNow(replacing(res.job.task.Table, "it was rewritten"))
 	}
 	return x.takeResult(res)
+}
+
+// checkSourceAndCommit has no use for the head, but reading it shows a source that has gone or was restored.
+func (x export) checkSourceAndCommit(ctx context.Context) error {
+	began := time.Now()
+	if _, err := x.conn.Head(ctx); err != nil {
+		return err
+	}
+	x.respite.earn(began)
+	return x.commitSpans()
 }
 
 func (x export) commitSpans() error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spanfeed/spanfeed/internal/change"
 )
@@ -63,6 +64,7 @@ func (p *pipeline) write(batch *change.Batch, delivery change.Delivery) (err err
 
 // commit flushes the output and stores the checkpoint, and only then lets the source's log go.
 func (p *pipeline) commit() error {
+	defer p.respite.earn(time.Now())
 	if err := p.call(func(ctx context.Context) error { return p.out.Commit(ctx, p.cp) }); err != nil {
 		return err
 	}

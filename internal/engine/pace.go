@@ -5,57 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spanfeed/spanfeed/internal/change"
 	"github.com/spanfeed/spanfeed/internal/clock"
 )
-
-const (
-	// firstSpanRows is small enough for rows of a megabyte.
-	firstSpanRows = 256
-	// mostSpanRows bounds the surprise when full blocks follow a long run of empty ones.
-	mostSpanRows = 200_000
-	// longestSpan bounds how long a migration waits for a worker's lock, and a round for its last span.
-	longestSpan = 250 * time.Millisecond
-)
-
-// sizer learns how many of a table's rows make a span of the right duration.
-type sizer struct{ rows int64 }
-
-func spanDuration(tuning Tuning) time.Duration {
-	return min(longestSpan, tuning.ScanCheckpointInterval/2)
-}
-
-// next returns the size of the next span.
-func (z *sizer) next(tuning Tuning) int64 {
-	if z.rows == 0 {
-		z.rows = firstSpanRows
-	}
-	if tuning.ScanRate == 0 {
-		return z.rows
-	}
-	allowed := float64(tuning.ScanRate) * spanDuration(tuning).Seconds() / float64(tuning.ScanWorkers)
-	return max(1, int64(min(float64(z.rows), allowed)))
-}
-
-// observe takes the time of a span. Growth is gradual, since rows differ.
-func (z *sizer) observe(task change.Task, stoppedShort bool, took time.Duration, tuning Tuning) {
-	size := task.Span.Size
-	if stoppedShort {
-		size = task.Limit
-	}
-	fitting := float64(size) * float64(spanDuration(tuning)) / float64(max(took, time.Microsecond))
-	// A source may round a span down to its blocks. Less than half is a remainder, which says little.
-	if size < z.rows/2 && took < spanDuration(tuning) {
-		return
-	}
-	z.rows = max(1, int64(min(fitting, float64(4*z.rows), mostSpanRows)))
-}
-
-// fairShare shrinks the last spans of a part, so that the workers finish together.
-func fairShare(task change.Task, tuning Tuning) int64 {
-	const leastShare = 8192
-	return min(task.Limit, max(leastShare, task.Span.Size/int64(2*tuning.ScanWorkers)))
-}
 
 // pacer keeps all workers together to a number of rows a second.
 type pacer struct {
@@ -103,3 +54,18 @@ func (p *pacer) take(rows int, now time.Time) time.Duration {
 	p.excess += float64(rows)
 	return 0
 }
+
+// longestRespite bounds how much later a checkpoint comes for the sake of rows.
+const longestRespite = 5 * time.Second
+
+// respite gives rows as much time as checkpoints and barriers have taken from them. Where a distant source or
+// sink makes one of those last for the whole interval, the next would be due at once, and hardly a row would move.
+type respite struct{ until time.Time }
+
+// earn takes note of work that began at some time, and ends now.
+func (r *respite) earn(began time.Time) {
+	now := time.Now()
+	r.until = now.Add(min(max(r.until.Sub(began), 0)+now.Sub(began), longestRespite))
+}
+
+func (r *respite) lasts() bool { return time.Now().Before(r.until) }

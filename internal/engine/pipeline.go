@@ -35,6 +35,8 @@ type pipeline struct {
 	clock wallClock
 	// The two timers are never reset by each other's checkpoints.
 	highWaterTimer, spanTimer *time.Timer
+	// While respite lasts and rows are waiting, their beats are left out.
+	respite respite
 
 	out Output
 	// outCtx outlives the context of Run, so that stopping never cuts a flush short.

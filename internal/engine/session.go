@@ -233,6 +233,8 @@ func (s *session) endRound() {
 func (s *session) highWaterDue(ctx context.Context) error {
 	s.highWaterTimer.Reset(clock.UntilBeat(s.tuning.CheckpointInterval))
 	switch {
+	case s.respite.lasts() && (s.round != nil || s.barriers.pending != nil):
+		s.barriers.skipped = s.barriers.pending == nil
 	case s.barriers.pending == nil:
 		s.barriers.want()
 	case s.unstored&streamPart != 0:
@@ -245,7 +247,11 @@ func (s *session) highWaterDue(ctx context.Context) error {
 
 func (s *session) spansDue(ctx context.Context) error {
 	s.spanTimer.Reset(clock.UntilBeat(s.tuning.ScanCheckpointInterval))
-	if s.unstored&spansPart != 0 {
+	switch {
+	case s.respite.lasts() && s.round != nil:
+	case s.barriers.skipped:
+		s.barriers.want()
+	case s.unstored&spansPart != 0:
 		return s.checkpoint(ctx)
 	}
 	return nil

@@ -155,6 +155,7 @@ func (c *conn) Snapshot(ctx context.Context) (change.Snapshot, error) {
 func (c *conn) Release(position change.Position) { c.tracker.Release(position) }
 
 func (c *conn) Close() error {
+	c.scanner.Close()
 	if c.stream != nil {
 		c.stream.Close()
 	}

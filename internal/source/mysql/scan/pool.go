@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/spanfeed/spanfeed/internal/source/mysql/protocol"
 	"github.com/spanfeed/spanfeed/internal/source/mysql/server"
@@ -91,4 +92,44 @@ func (p *pool) close() {
 	for _, conn := range p.idle {
 		conn.Close()
 	}
+}
+
+// longestIdle is how long the connections outlast a scan that has ended or stalls.
+const longestIdle = 2 * time.Second
+
+// sparePool holds a pool from one round to the next. Logging in to a distant server again would take most of a round.
+type sparePool struct {
+	mu   sync.Mutex
+	pool *pool
+	// closer closes pool, unless it is stopped first.
+	closer *time.Timer
+}
+
+// take returns the last round's pool, or a new one.
+func (s *sparePool) take(server *server.Server) *pool {
+	if p := s.swap(nil); p != nil {
+		p.full = false // The server may have room by now.
+		return p
+	}
+	return newPool(server)
+}
+
+// keep takes a pool that is not in use, or nil, and closes the one that it had.
+func (s *sparePool) keep(p *pool) {
+	if old := s.swap(p); old != nil {
+		old.close()
+	}
+}
+
+// swap returns the pool that it had, unless that has been closed.
+func (s *sparePool) swap(p *pool) (old *pool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pool != nil && s.closer.Stop() {
+		old = s.pool
+	}
+	if s.pool = p; p != nil {
+		s.closer = time.AfterFunc(longestIdle, p.close)
+	}
+	return old
 }

@@ -29,12 +29,12 @@ type cut struct {
 
 // Round returns a snapshot that sees all before a position.
 func (s *Scanner) Round(visible change.Position) change.Snapshot {
-	return &round{Scanner: s, visible: visible, pool: newPool(s.Server)}
+	return &round{Scanner: s, visible: visible, pool: s.spare.take(s.Server)}
 }
 
 func (r *round) Sees(id change.TxnID) bool { return server.Sees(r.visible)(id) }
 
-func (r *round) Close() { r.pool.close() }
+func (r *round) Close() { r.spare.keep(r.pool) }
 
 func (r *round) Measure(ctx context.Context, table *change.Table, part string) (spans []change.Span, _ error) {
 	p, err := r.planFor(table, part)

@@ -23,10 +23,15 @@ type Scanner struct {
 	// Detailed is as in [change.Options].
 	Detailed bool
 
+	spare sparePool
+
 	mu sync.Mutex
 	// pageRows has, by topic, how many rows make a page.
 	pageRows map[string]int64
 }
+
+// Close hangs up. No snapshot may be open.
+func (s *Scanner) Close() { s.spare.keep(nil) }
 
 // estimate returns the server's guess at the number of a table's rows.
 func (s *Scanner) estimate(ctx context.Context, conn *protocol.Conn, topic string) (count int64, _ error) {
