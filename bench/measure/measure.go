@@ -26,6 +26,9 @@ func FillOrders(first, last int) string {
 		FROM generate_series(%d::bigint, %d) i;`, first, last)
 }
 
+// RoundTrip is that to a distant server, as on another coast.
+const RoundTrip = 80 * time.Millisecond
+
 // Must ends the benchmark on an error.
 func Must(b testing.TB, err error) {
 	b.Helper()

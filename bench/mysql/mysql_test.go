@@ -14,6 +14,7 @@ import (
 
 	"github.com/spanfeed/spanfeed/bench/measure"
 	"github.com/spanfeed/spanfeed/test/mysqltest"
+	"github.com/spanfeed/spanfeed/test/proxytest"
 	"github.com/spanfeed/spanfeed/test/spantest"
 )
 
@@ -58,10 +59,10 @@ type feed struct {
 	args []string
 }
 
-func newFeed(b *testing.B, db *mysqltest.Database) feed {
+func newFeed(b *testing.B, url string) feed {
 	dir := b.TempDir()
 	return feed{b, dir, []string{
-		"run", db.URL + "?ssl-mode=disabled", "--table", "orders", "--into", filepath.Join(dir, "out"), "--state", filepath.Join(dir, "state"), "--until", "now",
+		"run", url + "?ssl-mode=disabled", "--table", "orders", "--into", filepath.Join(dir, "out"), "--state", filepath.Join(dir, "state"), "--until", "now",
 	}}
 }
 
@@ -94,7 +95,7 @@ func BenchmarkScan(b *testing.B) {
 		db.SQL(b, "SET sql_log_bin = 0;"+inOneTransaction(rows)+"ANALYZE TABLE orders; FLUSH TABLES orders FOR EXPORT")
 		measure.Command(b, exec.Command("sync"))
 		measure.Ratio(fmt.Sprintf("%s: scan of %d rows", db.Server.Flavor, rows), "a bare SELECT's time", "goal 1.0", runs, func() float64 {
-			cost := newFeed(b, db).finish(rows, "scanned rows")
+			cost := newFeed(b, db.URL).finish(rows, "scanned rows")
 			peak = max(peak, cost.PeakMiB)
 			return cost.Seconds
 		}, func() float64 {
@@ -104,11 +105,23 @@ func BenchmarkScan(b *testing.B) {
 	})
 }
 
+func BenchmarkDistantScan(b *testing.B) {
+	onEachServer(b, func(b *testing.B, db *mysqltest.Database) {
+		db.SQL(b, "SET sql_log_bin = 0;"+inOneTransaction(*million)+"ANALYZE TABLE orders")
+		scan := func(addr string) func() float64 {
+			url := strings.Replace(db.URL, db.Server.Addr(), addr, 1)
+			return func() float64 { return newFeed(b, url).finish(*million, "scanned rows").Seconds }
+		}
+		measure.Ratio(fmt.Sprintf("%s: scan of %d rows, %v away", db.Server.Flavor, *million, measure.RoundTrip), "the time on loopback", "no goal", runs,
+			scan(proxytest.NewDistant(b, db.Server.Addr(), measure.RoundTrip).Addr), scan(db.Server.Addr()))
+	})
+}
+
 func BenchmarkBacklog(b *testing.B) {
 	onEachServer(b, func(b *testing.B, db *mysqltest.Database) {
 		var feeds []feed
 		for i := range runs {
-			feeds = append(feeds, newFeed(b, db))
+			feeds = append(feeds, newFeed(b, db.URL))
 			feeds[i].catchUp()
 		}
 		file, start := db.Server.Head(b)
@@ -134,7 +147,7 @@ func BenchmarkBacklog(b *testing.B) {
 
 func BenchmarkLargeTransaction(b *testing.B) {
 	onEachServer(b, func(b *testing.B, db *mysqltest.Database) {
-		f := newFeed(b, db)
+		f := newFeed(b, db.URL)
 		f.catchUp()
 		db.SQL(b, inOneTransaction(*million))
 		fmt.Printf("%s: one transaction of %d rows: peak memory %.0f MiB (goal 150)\n", db.Server.Flavor, *million, f.finish(*million, "changes").PeakMiB)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spanfeed/spanfeed/bench/measure"
 	"github.com/spanfeed/spanfeed/test/pgtest"
+	"github.com/spanfeed/spanfeed/test/proxytest"
 	"github.com/spanfeed/spanfeed/test/spantest"
 )
 
@@ -68,6 +69,16 @@ func compareScan(b *testing.B, what, goal, script, table, rows string) {
 		return measure.Command(b, db.Command("psql", "-Xq", "-o", file, "-c", "COPY "+table+" TO STDOUT", "-c", `\! sync `+file)).Seconds
 	})
 	fmt.Printf("  peak memory %.0f MiB\n", peak)
+}
+
+func BenchmarkDistantScan(b *testing.B) {
+	near := newDatabase(b, measure.Orders+measure.FillOrders(1, 1_000_000))
+	far := *near
+	far.URL = strings.Replace(near.URL, near.Cluster.Addr(), proxytest.NewDistant(b, near.Cluster.Addr(), measure.RoundTrip).Addr, 1)
+	scan := func(db *pgtest.Database) func() float64 {
+		return func() float64 { return newFeed(b, db).finish("1,000,000 scanned rows").Seconds }
+	}
+	measure.Ratio(fmt.Sprintf("Scan of 1M rows, %v away", measure.RoundTrip), "the time on loopback", "no goal", runs, scan(&far), scan(near))
 }
 
 func BenchmarkScan(b *testing.B) {

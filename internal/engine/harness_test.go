@@ -41,8 +41,8 @@ type story struct {
 
 	mu     sync.Mutex
 	killed bool
-	// slow is how long each delivery takes.
-	slow time.Duration
+	// slow is how long each delivery takes, and slowCommit each checkpoint.
+	slow, slowCommit time.Duration
 	// sent[:flushed] is durable.
 	sent     []message
 	flushed  int
@@ -170,6 +170,7 @@ func (s *story) Prepare(batch *change.Batch) (change.Delivery, error) {
 }
 
 func (s *story) Commit(ctx context.Context, cp *Checkpoint) (err error) {
+	time.Sleep(s.slowCommit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.killed {

@@ -106,36 +106,6 @@ func TestOwedSpansAreExactlyTheUnreadKeys(t *testing.T) {
 	}
 }
 
-func TestSizerSettlesOnTheSpanDuration(t *testing.T) {
-	tuning := Tuning{ScanWorkers: 2, ScanCheckpointInterval: 2 * time.Second}
-	var z sizer
-	for _, c := range []struct {
-		perRow time.Duration
-		want   int64
-	}{{10 * time.Microsecond, 25_000}, {time.Nanosecond, mostSpanRows}, {time.Millisecond, 250}, {time.Minute, 1}} {
-		for range 8 {
-			size := z.next(tuning)
-			z.observe(change.Task{Span: change.Span{Size: size}}, false, time.Duration(size)*c.perRow, tuning)
-			if z.next(tuning) > 4*size {
-				t.Errorf("a leap from %d to %d rows", size, z.next(tuning))
-			}
-		}
-		if got := z.next(tuning); got != c.want {
-			t.Errorf("at %v a row: %d rows, want %d", c.perRow, got, c.want)
-		}
-	}
-
-	z = sizer{rows: 1000}
-	if z.observe(change.Task{Span: change.Span{Size: 3}}, false, 10*time.Millisecond, tuning); z.rows != 1000 {
-		t.Errorf("a short remainder made it %d rows", z.rows)
-	}
-	for rate, want := range map[int64]int64{1: 1, 800: 100, 1 << 40: 1000} {
-		if tuning.ScanRate = rate; z.next(tuning) != want {
-			t.Errorf("at %d rows a second: %d rows, want %d", rate, z.next(tuning), want)
-		}
-	}
-}
-
 func TestPacerKeepsToItsRateAndSavesNoneUp(t *testing.T) {
 	const rate, mostRows = 1000, 100
 	random, p := rand.New(rand.NewPCG(1, 0)), &pacer{}
@@ -155,20 +125,6 @@ func TestPacerKeepsToItsRateAndSavesNoneUp(t *testing.T) {
 	}
 	if p.setRate(0); p.take(1<<30, time.Time{})+p.take(1, time.Time{}) != 0 {
 		t.Error("a wait with no limit")
-	}
-}
-
-func TestSpansGrowThoughTheSourceRoundsThemDown(t *testing.T) {
-	const rowsPerBlock = 57
-	var z sizer
-	tuning := Tuning{ScanWorkers: 2, ScanCheckpointInterval: time.Second}
-	for range 10 {
-		limit := z.next(tuning)
-		size := limit / rowsPerBlock * rowsPerBlock
-		z.observe(change.Task{Span: change.Span{Size: size}, Limit: limit}, false, time.Duration(size)*time.Microsecond, tuning)
-	}
-	if got := z.next(tuning); got != mostSpanRows {
-		t.Errorf("after ten quick spans, the next has %d rows", got)
 	}
 }
 

@@ -51,12 +51,13 @@ func (z *sizer) observe(task change.Task, stoppedShort bool, took time.Duration,
 	if stoppedShort {
 		size = task.Limit
 	}
+	outdated := task.Limit > 1 && took < z.overhead/4
 	if task.Limit == 1 || took < z.overhead {
 		z.overhead = took
 	}
 	work, aim := took-z.overhead, spanDuration(tuning)
-	// Either the rows are large, or it was not the rows that took the time.
-	z.probes = z.probes || size <= firstSpanRows && work > aim/2
+	// If a small span is slow, either its rows are large or it was not they that took the time.
+	z.probes = z.probes || outdated || size <= firstSpanRows && work > aim/2
 	// A source may round a span down to its blocks. Less than half is a remainder, which says little.
 	if size < z.rows/2 && work < aim {
 		return

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spanfeed/spanfeed/test/mysqltest"
+	"github.com/spanfeed/spanfeed/test/proxytest"
 	"github.com/spanfeed/spanfeed/test/spantest"
 )
 
@@ -52,6 +54,16 @@ func scanBesideAnOpenTransaction(t *testing.T, db *mysqltest.Database) {
 	feed := spantest.NewFeed(t, db.URL)
 	feed.CatchUp(t)
 	feed.Expect(t, want)
+}
+
+// Each page takes two round trips, and so longer than a span should. Spans that shrank for that would need an hour.
+func TestADistantServerIsScanned(t *testing.T) {
+	t.Parallel()
+	db := mysqltest.NewDatabase(t, mysqltest.MariaDB, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT i FROM "+mysqltest.Series(1, 10_000))
+	link := proxytest.NewDistant(t, db.Server.Addr(), 130*time.Millisecond)
+	feed := spantest.NewFeed(t, strings.Replace(db.URL, db.Server.Addr(), link.Addr, 1))
+	feed.CatchUp(t)
+	feed.Expect(t, db.Tables(t))
 }
 
 func TestRowsThatTurnLargeKeepMemoryBounded(t *testing.T) {

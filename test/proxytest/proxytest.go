@@ -1,4 +1,4 @@
-// Package proxytest lets tests cut the connections to a server on loopback.
+// Package proxytest lets tests cut or delay the connections to a server on loopback.
 package proxytest
 
 import (
@@ -19,6 +19,11 @@ type Proxy struct {
 
 // New starts one before a server's address. It ends with the test.
 func New(t testing.TB, addr string) *Proxy {
+	t.Helper()
+	return start(t, addr, relay)
+}
+
+func start(t testing.TB, addr string, relay func(to, from net.Conn)) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

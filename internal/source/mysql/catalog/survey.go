@@ -64,8 +64,9 @@ var errChanging = errors.New("a table is being changed")
 
 // read surveys the tables. It takes from an earlier survey, which may be nil, those that have not changed.
 func (c *Config) read(ctx context.Context, earlier *survey, changed map[statement.Name]bool) (*survey, error) {
-	defer c.Server.Waiting("a table's definition, which a migration has locked")()
-	for {
+	done := c.Server.Waiting("the tables' definitions, which are read one by one")
+	defer func() { done() }()
+	for first := true; ; first = false {
 		s := surveyor{c, &survey{tables: map[string]*Table{}, named: map[string]bool{}, keys: map[statement.Name]*statement.Keys{}}}
 		if earlier != nil {
 			s.keys = maps.Clone(earlier.keys)
@@ -73,6 +74,10 @@ func (c *Config) read(ctx context.Context, earlier *survey, changed map[statemen
 		}
 		if err := s.readTables(ctx, earlier); !errors.Is(err, errChanging) && !protocol.HasCode(err, protocol.LockTimeout) {
 			return s.survey, err
+		}
+		if first {
+			done()
+			done = c.Server.Waiting("a table's definition, which a migration has locked")
 		}
 	}
 }
