@@ -3,7 +3,6 @@ package change
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"time"
 )
 
@@ -22,15 +21,27 @@ type Timestamp struct {
 }
 
 // ParseTimestamp reads the form that [Timestamp.String] writes.
-func ParseTimestamp(text string) (Timestamp, error) {
+func ParseTimestamp[Text string | []byte](text Text) (Timestamp, error) {
 	if len(text) == wallDigits+1+logicalDigits && text[wallDigits] == '.' {
-		wall, wallErr := strconv.ParseUint(text[:wallDigits], 10, 63)
-		logical, logicalErr := strconv.ParseUint(text[wallDigits+1:], 10, 63)
-		if wallErr == nil && logicalErr == nil {
-			return Timestamp{Wall: int64(wall), Logical: int64(logical)}, nil
+		if wall, logical := readDigits(text[:wallDigits]), readDigits(text[wallDigits+1:]); wall >= 0 && logical >= 0 {
+			return Timestamp{Wall: wall, Logical: logical}, nil
 		}
 	}
 	return Timestamp{}, fmt.Errorf("%.40q is not a timestamp of 19 digits, a dot and 10 digits", text)
+}
+
+// readDigits reads up to 19. The result is negative if one is no digit, or if they pass the range of an int64.
+// It is several times as fast as strconv, and a reader of a folder calls it twice for each change.
+func readDigits[Text string | []byte](text Text) int64 {
+	var n uint64
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return -1
+		}
+		n = 10*n + uint64(digit)
+	}
+	return int64(n)
 }
 
 // IsZero reports whether t is unset.
@@ -69,6 +80,6 @@ func (t Timestamp) MarshalText() ([]byte, error) { return t.Append(nil), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (t *Timestamp) UnmarshalText(text []byte) (err error) {
-	*t, err = ParseTimestamp(string(text))
+	*t, err = ParseTimestamp(text)
 	return err
 }

@@ -120,7 +120,7 @@ func (r *CSVReader) Row(t *Table, record []byte) (*change.Row, error) {
 	if op := cells[len(cells)-2]; len(op) == 1 {
 		r.row.Op = change.Op(op[0])
 	}
-	if r.row.Updated, err = change.ParseTimestamp(string(cells[len(cells)-1])); err != nil {
+	if r.row.Updated, err = change.ParseTimestamp(cells[len(cells)-1]); err != nil {
 		return nil, err
 	}
 	r.text, r.values = r.text[:0], r.values[:0]

@@ -165,7 +165,7 @@ func (p *parser) set(m *Message, name, value []byte) (err error) {
 
 func (p *parser) timestamp(value []byte) (change.Timestamp, error) {
 	if !bytes.Equal(value, p.stampText) {
-		stamp, err := change.ParseTimestamp(string(bytes.Trim(value, `"`)))
+		stamp, err := change.ParseTimestamp(bytes.Trim(value, `"`))
 		if err != nil {
 			return change.Timestamp{}, err
 		}

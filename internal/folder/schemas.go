@@ -80,7 +80,7 @@ func (r *fileReader) passUndescribed(ctx context.Context, file layout.File) erro
 	var live bool
 	err := r.rows(ctx, file, lastColumn(file), func(row *change.Row) (err error) {
 		if row.Updated.IsZero() {
-			row.Updated, err = change.ParseTimestamp(string(jsonbytes.AppendUnquoted(nil, row.Key[1:len(row.Key)-1])))
+			row.Updated, err = change.ParseTimestamp(jsonbytes.AppendUnquoted(nil, row.Key[1:len(row.Key)-1]))
 		}
 		if live = row.Updated.Compare(r.swept[file.Topic]) >= 0; live {
 			return errEnough

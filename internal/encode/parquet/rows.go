@@ -73,7 +73,7 @@ func (r *rowReader) next() *change.Row {
 		if op := r.tail[len(r.tail)-2]; len(op) == 1 {
 			r.row.Op = change.Op(op[0])
 		}
-		r.row.Updated, _ = change.ParseTimestamp(string(r.tail[len(r.tail)-1])) // A damaged one is zero.
+		r.row.Updated, _ = change.ParseTimestamp(r.tail[len(r.tail)-1]) // A damaged one is zero.
 	}
 	if unfit := r.extra(encode.Unfit); unfit != nil {
 		for name, value := range jsonbytes.Members(unfit) {
