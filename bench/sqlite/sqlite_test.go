@@ -23,29 +23,43 @@ func shell(b *testing.B, file, script string) float64 {
 	return measure.Command(b, cmd).Seconds
 }
 
-func BenchmarkTriggers(b *testing.B) {
-	insert := func(first, last int) string {
-		return fmt.Sprintf("INSERT INTO orders SELECT value, value * 7919 %% 100000, 'new', value / 100.0, hex(randomblob(16)) FROM generate_series(%d, %d);\n", first, last)
+func insert(first, last int) string {
+	return fmt.Sprintf("INSERT INTO orders SELECT value, value * 7919 %% 100000, 'new', value / 100.0, hex(randomblob(16)) FROM generate_series(%d, %d);\n", first, last)
+}
+
+// byHand returns triggers that log NEW as it is, after two more values. They show what each part of a feed's triggers costs.
+func byHand(stamp string) string {
+	script := "CREATE TABLE log (id INTEGER PRIMARY KEY, generation, op, at, token, v1, v2, v3, v4, v5);"
+	for op, event := range []string{"INSERT", "UPDATE"} {
+		script += fmt.Sprintf(`CREATE TRIGGER after_%s AFTER %[1]s ON orders BEGIN
+			INSERT INTO log VALUES (NULL, 1, %d, %s, NEW.id, NEW.customer, NEW.status, NEW.total, NEW.note); END;`, event, op, stamp)
 	}
+	return script
+}
+
+func BenchmarkTriggers(b *testing.B) {
+	bulk := insert(1, 250_000) + "UPDATE orders SET status = 'paid';"
 	var singly strings.Builder
 	for i := range 3000 {
 		singly.WriteString(insert(i, i))
 	}
-	for _, load := range [][2]string{
-		{"500,000 inserts and updates in bulk", insert(1, 250_000) + "UPDATE orders SET status = 'paid';"},
-		{"3,000 one-row transactions, synced", singly.String()},
-	} {
-		write := func(withFeed bool) func() float64 {
-			return func() float64 {
-				dir := spantest.NewShell(b)
-				file := filepath.Join(dir.Dir, "app.db")
-				if shell(b, file, schema); withFeed {
-					dir.Run(b, "run", file, "--into", "out", "--until", "now")
-				}
-				return shell(b, file, load[1])
+	write := func(load, triggers string, withFeed bool) func() float64 {
+		return func() float64 {
+			dir := spantest.NewShell(b)
+			file := filepath.Join(dir.Dir, "app.db")
+			if shell(b, file, schema+triggers); withFeed {
+				dir.Run(b, "run", file, "--into", "out", "--until", "now")
 			}
+			return shell(b, file, load)
 		}
-		measure.Ratio(load[0], "the time with no feed", "no goal", 3, write(true), write(false))
+	}
+	for _, c := range []struct{ what, load, triggers, goal string }{
+		{"500,000 inserts and updates in bulk", bulk, "", "goal 1.8"},
+		{"  the same with triggers that only copy NEW", bulk, byHand("NULL, NULL"), "no goal"},
+		{"  and with a time and a token", bulk, byHand("julianday('now'), random() >> 33"), "no goal"},
+		{"3,000 one-row transactions, synced", singly.String(), "", "no goal"},
+	} {
+		measure.Ratio(c.what, "the time with no triggers", c.goal, 3, write(c.load, c.triggers, c.triggers == ""), write(c.load, "", false))
 	}
 }
 
