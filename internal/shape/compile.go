@@ -59,12 +59,26 @@ func Resume(settings Settings, catalog change.Catalog, past Past, log *slog.Logg
 	if err := f.follow(past.Accepted, catalog.Tables, true); err != nil {
 		return nil, past.blame(f, err)
 	}
+	all.compileForGone(past.Accepted, catalog.Tables)
 	for _, r := range all {
 		if r.terms != nil {
 			r.terms.fresh = false
 		}
 	}
 	return f, nil
+}
+
+// compileForGone gives their conditions to the tables that were renamed or dropped while the feed was stopped. The log may still have rows of them.
+func (all rules) compileForGone(accepted, tables []change.Table) {
+	now := change.ByTopic(tables)
+	for i := range accepted {
+		was := &accepted[i]
+		if r := all[was.Topic]; r != nil && r.terms != nil && now[was.Topic] == nil {
+			// No error matters here: a rule that lacks a condition lets no row through.
+			_, _ = r.terms.compileFor(was), r.compileLoose(was, nil)
+			r.noteConditions()
+		}
+	}
 }
 
 // blame makes a mistake of what would be the work of a migration, if the feed is new or its settings are.

@@ -107,7 +107,7 @@ func (p *pass) take(row change.Row) (err error) {
 	if row.Schema != p.schema {
 		p.schema, p.plan, p.retired = row.Schema, nil, false
 		if r := p.rules[row.Schema.Topic]; r != nil {
-			p.retired, p.appendOnly = slices.Contains(r.retired, row.Schema.Part), r.appendOnly
+			p.retired, p.appendOnly = slices.Contains(r.retired, row.Schema.Part) || r.lacksConditions(), r.appendOnly
 			if p.plan, err = r.planFor(row.Schema); err != nil {
 				return err
 			}

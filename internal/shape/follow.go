@@ -118,9 +118,7 @@ func (m migration) ruleFor(table *change.Table, settled bool) (*rule, error) {
 			return nil, err
 		}
 	}
-	if r.terms != nil {
-		r.conditions = slices.Concat(r.terms.conditions, r.loose)
-	}
+	r.noteConditions()
 	return r, cmp.Or(r.checkKey(table.Key), r.checkReadable(table))
 }
 

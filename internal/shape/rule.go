@@ -67,6 +67,17 @@ func (r *rule) equal(other *rule) bool {
 		r.appendOnly == other.appendOnly
 }
 
+func (r *rule) noteConditions() {
+	if r.terms != nil {
+		r.conditions = slices.Concat(r.terms.conditions, r.loose)
+	}
+}
+
+// lacksConditions reports whether an expression is not compiled, so that no row can be known to match.
+func (r *rule) lacksConditions() bool {
+	return r.terms != nil && len(r.conditions) < len(r.terms.where)+len(r.terms.looseWhere)
+}
+
 // guards reports whether a column may be one to keep back.
 func (r *rule) guards() bool { return r.wary || len(r.withheld) > 0 }
 

@@ -197,6 +197,27 @@ func TestWhereFollowsItsTable(t *testing.T) {
 }
 
 // SQLite does not tell a rename from a drop and an addition.
+// The table is a log of events, whose rows no later scan would bring if they were dropped with the secret.
+func TestWhereHoldsForTheBacklogOfATableThatHasGone(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ table, migration string }{
+		"renamed":            {"t", "ALTER TABLE t RENAME TO other"},
+		"a pattern, renamed": {"t*", "ALTER TABLE t RENAME TO t2"},
+		"a pattern, dropped": {"t*", "DROP TABLE t"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := pgtest.NewDatabase(t, "CREATE TABLE t (id int PRIMARY KEY, s text); CREATE TABLE t9 (LIKE t INCLUDING ALL)")
+			feed, flags := spantest.NewFeed(t, db.URL), []string{"--where", c.table + `:s == "public"`, "--append-only", "t*"}
+			feed.CatchUp(t, flags...)
+			db.SQL(t, "INSERT INTO t VALUES (1, 'secret'), (2, 'public'); "+c.migration)
+			feed.CatchUp(t, flags...)
+			if output := printed(t, feed); strings.Contains(output, "secret") || !strings.Contains(output, `"public"},"key":[2],"op":"c"`) {
+				t.Errorf("the feed has delivered:\n%s", output)
+			}
+		})
+	}
+}
+
 func TestOnSQLiteAFeedFollowsWhatItCanTellAndElseStops(t *testing.T) {
 	for name, c := range map[string]struct{ migration, want string }{
 		"table renamed": {"ALTER TABLE users RENAME TO people; UPDATE people SET id = 2", "people(id name)"},
