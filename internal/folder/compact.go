@@ -57,11 +57,24 @@ func (f *Folder) Compact(ctx context.Context, opts CompactOptions) (done Compact
 	if err == nil {
 		done.Cut, done.Removed, err = f.removeReplaced(ctx)
 	}
+	if err == nil && len(opts.AcceptMissing) > 0 {
+		err = f.requireAccepted(ctx, opts.AcceptMissing)
+	}
 	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained && ctx.Err() == nil {
 		err = fault.Failed.Errorf("cannot compact the folder %s: %w", f.store, err).
 			Advise("Nothing is lost. Mend that, and run the same command again. It needs room for one copy of the tables.")
 	}
 	return done, err
+}
+
+// requireAccepted fails if the cut came too early to cover what some topics lack.
+func (f *Folder) requireAccepted(ctx context.Context, topics []string) error {
+	err := f.RequireWhole(ctx, topics)
+	if missing, ok := errors.AsType[*MissingFilesError](err); ok {
+		return fault.Failed.Errorf("the missing files of the table %q could not be given up, since no resolved timestamp that is old enough follows them", missing.Topics[0]).
+			Advise("Let the feed catch up. Then run the same command, without --older-than.")
+	}
+	return err
 }
 
 // errRagged is for a cut that a later message precedes, as one does when a replay has yet to reach it.
@@ -83,17 +96,18 @@ func (f *Folder) foldOldFiles(ctx context.Context, opts CompactOptions) (Compact
 	if err != nil {
 		return Compacted{}, err
 	}
-	lacks := slices.DeleteFunc(c.lacks(tally, nil), func(l lack) bool { return slices.Contains(opts.AcceptMissing, l.topic) })
-	if err := f.refuse(c.marker.Feed, lacks); err != nil {
+	lacks := c.lacks(tally, nil)
+	isAccepted := func(l lack) bool { return slices.Contains(opts.AcceptMissing, l.topic) }
+	if err := f.refuse(c.marker.Feed, slices.DeleteFunc(slices.Clone(lacks), isAccepted)); err != nil {
 		return Compacted{}, err
 	}
 	old := upToLast(c.files, func(resolved layout.File) bool {
 		return opts.Before.IsZero() || !resolved.Stamp.Time().After(opts.Before)
 	})
-	done, err := f.replace(ctx, c, tally, old, opts)
+	done, err := f.replace(ctx, c, tally, old, lacks, opts)
 	if errors.Is(err, errRagged) {
 		if old, err = f.upToCleanCut(ctx, old); err == nil {
-			done, err = f.replace(ctx, c, tally, old, opts)
+			done, err = f.replace(ctx, c, tally, old, lacks, opts)
 		}
 	}
 	return done, err
@@ -124,12 +138,19 @@ func (f *Folder) upToCleanCut(ctx context.Context, files []layout.File) ([]layou
 }
 
 // replace writes the fold of the first files, which end with the cut, and its record.
-func (f *Folder) replace(ctx context.Context, c contents, tally *layout.Tally, old []layout.File, opts CompactOptions) (Compacted, error) {
-	if len(old) < 2 || old[len(old)-1].Stamp.Compare(c.compaction.ID.Cut) <= 0 {
+// To give up what is lacking takes a new record, even at the last one's cut.
+func (f *Folder) replace(ctx context.Context, c contents, tally *layout.Tally, old []layout.File, lacks []lack, opts CompactOptions) (Compacted, error) {
+	if len(old) == 0 || len(lacks) == 0 && (len(old) == 1 || old[len(old)-1].Stamp.Compare(c.compaction.ID.Cut) <= 0) {
 		return Compacted{}, nil
 	}
 	id := layout.NewCompactionID(old[len(old)-1].Stamp)
 	record := layout.Compaction{ID: id, Version: layout.CompactionVersion, Replaced: c.replacedPart(tally, len(old))}
+	record.Accepted = slices.Clone(c.accepted(tally))
+	for _, l := range lacks {
+		if !tally.Gap.IsZero() && !slices.Contains(record.Accepted, l.key) {
+			record.Accepted = append(record.Accepted, l.key)
+		}
+	}
 	w := newFoldWriter(f, id, opts.FileSize)
 	defer w.discardDrafts()
 	if err := w.writeAll(ctx, old); err != nil {

@@ -253,6 +253,29 @@ func TestMissingFilesAreGivenUpOnlyForTheTablesThatAreNamed(t *testing.T) {
 	}
 }
 
+func TestAGapInTheFilesOfTheFirstReleaseCanBeGivenUp(t *testing.T) {
+	w := newWorld(t, 0)
+	for key := range 4 {
+		w.put(rowID{topics[0], key}, change.Insert, w.tick())
+		w.resolve(w.tick())
+	}
+	w.store.files[layout.MarkerName] = []byte(`{"version":1,"feed":{"name":"my shop","id":"1"}}`)
+	must(t, w.store.Remove(t.Context(), w.store.paths()[:1]))
+	delete(w.tables, rowID{topics[0], 0})
+	w.start()
+	if _, err := compact(t, w.store, w.now); err == nil {
+		t.Fatal("the gap was not noticed")
+	}
+	_, err := open(t, w.store).Compact(t.Context(), folder.CompactOptions{AcceptMissing: topics[:1]})
+	must(t, err)
+	for key := range 2 {
+		w.put(rowID{topics[0], key}, change.Update, w.tick())
+		w.resolve(w.tick())
+		w.compact(w.store, w.now)
+	}
+	w.expect(w.store, "after two more compactions")
+}
+
 // The first release counts no files, and a folder of its may be compacted before this one's feed goes on.
 func TestAFolderWithNoTally(t *testing.T) {
 	uncounted := func() *world {

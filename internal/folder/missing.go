@@ -33,7 +33,7 @@ func (f *Folder) requireWhole(ctx context.Context, c contents, topics []string) 
 }
 
 // lack says in words which files of a topic are missing.
-type lack struct{ topic, files string }
+type lack struct{ topic, key, files string }
 
 // lacks returns those of some topics, or of all if it is given none.
 func (c *contents) lacks(tally *layout.Tally, topics []string) (lacks []lack) {
@@ -60,13 +60,21 @@ func (c *contents) lacks(tally *layout.Tally, topics []string) (lacks []lack) {
 		case count.Files == 1 && !count.Since.IsZero() && !c.has(key):
 			// Its last message is a sweep, as a dropped table's is, and no row is left for that to drop.
 		case missing > 0:
-			lacks = append(lacks, lack{topic, fmt.Sprintf("%d of the files that the table %q needs", missing, topic)})
-		case (counted || folded[key] > 0) && !tally.Gap.IsZero() && count.Since.Compare(tally.Gap) <= 0:
+			lacks = append(lacks, lack{topic, key, fmt.Sprintf("%d of the files that the table %q needs", missing, topic)})
+		case (counted || folded[key] > 0) && !tally.Gap.IsZero() && count.Since.Compare(tally.Gap) <= 0 && !slices.Contains(c.accepted(tally), key):
 			before := tally.Gap.Time().Format("2006-01-02 15:04:05 UTC")
-			lacks = append(lacks, lack{topic, fmt.Sprintf("files from before %s that the table %q may need", before, topic)})
+			lacks = append(lacks, lack{topic, key, fmt.Sprintf("files from before %s that the table %q may need", before, topic)})
 		}
 	}
 	return lacks
+}
+
+// accepted returns the keys of the topics for which a tally's gap no longer counts.
+func (c *contents) accepted(tally *layout.Tally) []string {
+	if tally.Gap != c.compaction.Replaced.Gap {
+		return nil
+	}
+	return c.compaction.Accepted
 }
 
 // MissingFilesError is in the chain of the error for a fold that lacks files.

@@ -95,6 +95,8 @@ type Compaction struct {
 	Replaced Tally `json:"replaced"`
 	// Written counts its own files, by [TallyKey].
 	Written map[string]int64 `json:"written"`
+	// Accepted has the keys of the topics for which the operator has given up the files of [Tally.Gap].
+	Accepted []string `json:"accepted,omitempty"`
 }
 
 // Text returns the content of the record's file.
