@@ -29,9 +29,7 @@ type barriers struct {
 	pending *barrier
 	// wanted is set if the next should not wait for the checkpoint interval.
 	wanted bool
-	// skipped is set if a respite has left one out. Span checkpoints must not keep earning the respite that does so.
-	skipped bool
-	retry   *time.Timer
+	retry  *time.Timer
 	// asked is the last call of Sync that one was raised for.
 	asked uint64
 }
@@ -54,7 +52,7 @@ func (s *session) raiseBarrier(ctx context.Context) error {
 	}
 	b := &barrier{raised: time.Now(), starts: s.cp.allOwed().unstarted()}
 	_, b.asked = s.engine.requests()
-	s.barriers.asked, s.barriers.wanted, s.barriers.skipped = b.asked, false, false
+	s.barriers.asked, s.barriers.wanted, s.respite.skippedHead = b.asked, false, false
 	if s.state == following && s.round == nil && len(s.cp.allOwed()) > 0 && len(b.starts) == 0 {
 		if err := s.prepareRound(ctx); err != nil {
 			return err

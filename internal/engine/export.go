@@ -102,14 +102,10 @@ func (x export) readRound(ctx context.Context) (err error) {
 			err = x.take(ctx, res)
 		case <-x.highWaterTimer.C:
 			x.highWaterTimer.Reset(clock.UntilBeat(x.tuning.CheckpointInterval))
-			if !x.respite.lasts() {
-				err = x.checkSourceAndCommit(ctx)
-			}
+			err = x.beat(ctx, true)
 		case <-x.spanTimer.C:
 			x.spanTimer.Reset(clock.UntilBeat(x.tuning.ScanCheckpointInterval))
-			if !x.respite.lasts() {
-				err = x.commitSpans()
-			}
+			err = x.beat(ctx, x.respite.skippedHead)
 		case <-x.engine.wake:
 			x.retune()
 		}
@@ -130,17 +126,20 @@ func (x export) take(ctx context.Context, res result) error {
 	return x.takeResult(res)
 }
 
-// checkSourceAndCommit has no use for the head, but reading it shows a source that has gone or was restored.
-func (x export) checkSourceAndCommit(ctx context.Context) error {
-	began := time.Now()
-	if _, err := x.conn.Head(ctx); err != nil {
-		return err
+// beat stores the spans that are done. It has no use for the head, but reading that shows a source that has gone or was restored.
+func (x export) beat(ctx context.Context, readsHead bool) error {
+	if x.respite.lasts() {
+		x.respite.skippedHead = readsHead
+		return nil
 	}
-	x.respite.earn(began)
-	return x.commitSpans()
-}
-
-func (x export) commitSpans() error {
+	if readsHead {
+		began := time.Now()
+		if _, err := x.conn.Head(ctx); err != nil {
+			return err
+		}
+		x.respite.earn(began)
+		x.respite.skippedHead = false
+	}
 	if x.unstored == 0 {
 		return nil
 	}

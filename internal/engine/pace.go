@@ -55,12 +55,17 @@ func (p *pacer) take(rows int, now time.Time) time.Duration {
 	return 0
 }
 
-// longestRespite bounds how much later a checkpoint comes for the sake of rows.
+// longestRespite keeps an outage from earning one of its own length. A checkpoint that is left out waits for its next beat.
 const longestRespite = 5 * time.Second
 
 // respite gives rows as much time as checkpoints and barriers have taken from them. Where a distant source or
 // sink makes one of those last for the whole interval, the next would be due at once, and hardly a row would move.
-type respite struct{ until time.Time }
+type respite struct {
+	until time.Time
+	// skippedHead is set if a beat of the high-water timer was left out. The next span beat then does its
+	// work, or frequent span checkpoints could keep the feed from ever looking at the source.
+	skippedHead bool
+}
 
 // earn takes note of work that began at some time, and ends now.
 func (r *respite) earn(began time.Time) {

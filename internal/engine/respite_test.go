@@ -75,3 +75,28 @@ func TestSlowSpanCheckpointsLeaveRoomForTheCatalog(t *testing.T) {
 		}
 	})
 }
+
+// watched counts the readings of its head.
+type watched struct {
+	*connection
+	heads *int
+}
+
+func (w watched) Head(ctx context.Context) (change.Head, error) {
+	*w.heads++
+	return w.connection.Head(ctx)
+}
+
+func TestSlowSpanCheckpointsLeaveAnExportRoomToLookAtItsSource(t *testing.T) {
+	tell(t, 10_000, func(s *story) {
+		heads := 0
+		s.wrap = func(c *connection) change.Conn { return watched{c, &heads} }
+		s.config.ScanOnly, s.slowCommit, s.tuning.ScanCheckpointInterval = true, 700*time.Millisecond, 100*time.Millisecond
+		s.start()
+		s.pass(30 * time.Second)
+		s.stop()
+		if heads < 10 {
+			s.Errorf("the head was read %d times in half a minute", heads)
+		}
+	})
+}

@@ -68,7 +68,7 @@ type result struct {
 	spans []change.Span
 	rest  *change.Span
 	rows  int64
-	took  time.Duration
+	took  spanTimes
 	err   error
 }
 
@@ -199,6 +199,7 @@ func (r *round) work(j job, out Output, pace *pacer, reclaim func()) {
 		end.spans, end.err = r.snapshot.Measure(r.ctx, j.task.Table, j.task.Part)
 	default:
 		end.rest, end.err = r.snapshot.Read(r.ctx, j.task, func(batch *change.Batch, position change.Position) error {
+			defer func(since time.Time) { end.took.emitting += time.Since(since) }(time.Now())
 			end.rows += int64(len(batch.Rows))
 			if err := pace.wait(r.ctx, len(batch.Rows)); err != nil {
 				return err
@@ -213,7 +214,7 @@ func (r *round) work(j job, out Output, pace *pacer, reclaim func()) {
 			return r.send(result{job: j, batch: batch, delivery: delivery, position: position, turn: turn})
 		})
 	}
-	end.took = time.Since(began)
+	end.took.all = time.Since(began)
 	_ = r.send(end) // It fails only if the round has ended.
 }
 

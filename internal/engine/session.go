@@ -234,7 +234,8 @@ func (s *session) highWaterDue(ctx context.Context) error {
 	s.highWaterTimer.Reset(clock.UntilBeat(s.tuning.CheckpointInterval))
 	switch {
 	case s.respite.lasts() && (s.round != nil || s.barriers.pending != nil):
-		s.barriers.skipped = s.barriers.pending == nil
+		// While a barrier is pending, this beat would not have raised one.
+		s.respite.skippedHead = s.barriers.pending == nil
 	case s.barriers.pending == nil:
 		s.barriers.want()
 	case s.unstored&streamPart != 0:
@@ -249,7 +250,8 @@ func (s *session) spansDue(ctx context.Context) error {
 	s.spanTimer.Reset(clock.UntilBeat(s.tuning.ScanCheckpointInterval))
 	switch {
 	case s.respite.lasts() && s.round != nil:
-	case s.barriers.skipped:
+		// This beat is left out.
+	case s.respite.skippedHead:
 		s.barriers.want()
 	case s.unstored&spansPart != 0:
 		return s.checkpoint(ctx)

@@ -45,25 +45,34 @@ func (z *sizer) next(tuning Tuning) int64 {
 	return max(1, int64(min(float64(z.rows), allowed)))
 }
 
-// observe takes the time of a span. Growth is gradual, since rows differ.
-func (z *sizer) observe(task change.Task, stoppedShort bool, took time.Duration, tuning Tuning) {
-	size := task.Span.Size
+// spanTimes has how long a span took, and how much of that went into handing its rows on.
+type spanTimes struct{ all, emitting time.Duration }
+
+// observe takes the times of a span. Growth is gradual, since rows differ.
+func (z *sizer) observe(task change.Task, stoppedShort bool, took spanTimes, tuning Tuning) {
+	size, aim, growth := task.Span.Size, spanDuration(tuning), int64(4)
 	if stoppedShort {
 		size = task.Limit
 	}
-	outdated := task.Limit > 1 && took < z.overhead/4
-	if task.Limit == 1 || took < z.overhead {
-		z.overhead = took
+	inSource := took.all - took.emitting
+	if task.Limit == 1 {
+		// One row tells the overhead, and nothing of what more would take.
+		if z.overhead, growth = inSource, 2; z.rows > 1 {
+			return
+		}
 	}
-	work, aim := took-z.overhead, spanDuration(tuning)
-	// If a small span is slow, either its rows are large or it was not they that took the time.
-	z.probes = z.probes || outdated || size <= firstSpanRows && work > aim/2
+	// A small span that is slow may have large rows, or more overhead than is known. One that is very quick has less.
+	if size <= firstSpanRows && inSource-z.overhead > aim/2 || inSource < z.overhead/4 {
+		z.probes = true
+	}
+	z.overhead = min(z.overhead, inSource)
+	work := took.all - z.overhead
 	// A source may round a span down to its blocks. Less than half is a remainder, which says little.
 	if size < z.rows/2 && work < aim {
 		return
 	}
 	fitting := float64(size) * float64(aim) / float64(max(work, time.Microsecond))
-	z.rows = max(1, int64(min(fitting, float64(4*z.rows), mostSpanRows)))
+	z.rows = max(1, int64(min(fitting, float64(growth*z.rows), mostSpanRows)))
 }
 
 // fairShare shrinks the last spans of a part, so that the workers finish together.

@@ -18,7 +18,7 @@ func TestSizerSettlesOnTheSpanDuration(t *testing.T) {
 		{0, 10 * time.Microsecond, 25_000, 25_000},
 		{0, time.Nanosecond, mostSpanRows, mostSpanRows},
 		{0, time.Millisecond, 250, 252},
-		{0, time.Minute, 1, 4},
+		{0, time.Minute, 1, 2},
 		{time.Second, 10 * time.Microsecond, 25_000, 25_004},
 		{3 * time.Second, 10 * time.Microsecond, 25_000, 25_004},
 		{260 * time.Millisecond, time.Millisecond, 250, 252},
@@ -26,7 +26,7 @@ func TestSizerSettlesOnTheSpanDuration(t *testing.T) {
 	} {
 		for range 40 {
 			size, before := z.next(tuning), z.rows
-			z.observe(change.Task{Span: change.Span{Size: size}, Limit: size}, false, c.roundTrips+time.Duration(size)*c.perRow, tuning)
+			z.observe(change.Task{Span: change.Span{Size: size}, Limit: size}, false, spanTimes{all: c.roundTrips + time.Duration(size)*c.perRow}, tuning)
 			if z.rows > 4*before {
 				t.Errorf("a leap from %d to %d rows", before, z.rows)
 			}
@@ -37,10 +37,22 @@ func TestSizerSettlesOnTheSpanDuration(t *testing.T) {
 	}
 }
 
+func TestAWaitForTheSinkIsNoOverhead(t *testing.T) {
+	tuning := Tuning{ScanWorkers: 2, ScanCheckpointInterval: 2 * time.Second}
+	var z sizer
+	for range 20 {
+		size := z.next(tuning)
+		z.observe(change.Task{Span: change.Span{Size: size}, Limit: size}, false, spanTimes{all: time.Second + time.Millisecond, emitting: time.Second}, tuning)
+	}
+	if z.rows != 1 {
+		t.Errorf("spans have %d rows, which keeps a round's snapshot for as long as the sink takes for them", z.rows)
+	}
+}
+
 func TestSizerIgnoresARemainderAndKeepsToTheRate(t *testing.T) {
 	tuning := Tuning{ScanWorkers: 2, ScanCheckpointInterval: 2 * time.Second}
 	z := sizer{rows: 1000}
-	if z.observe(change.Task{Span: change.Span{Size: 3}}, false, 10*time.Millisecond, tuning); z.rows != 1000 {
+	if z.observe(change.Task{Span: change.Span{Size: 3}}, false, spanTimes{all: 10 * time.Millisecond}, tuning); z.rows != 1000 {
 		t.Errorf("a short remainder made it %d rows", z.rows)
 	}
 	for rate, want := range map[int64]int64{1: 1, 800: 100, 1 << 40: 1000} {
@@ -57,7 +69,7 @@ func TestSpansGrowThoughTheSourceRoundsThemDown(t *testing.T) {
 	for range 10 {
 		limit := z.next(tuning)
 		size := limit / rowsPerBlock * rowsPerBlock
-		z.observe(change.Task{Span: change.Span{Size: size}, Limit: limit}, false, time.Duration(size)*time.Microsecond, tuning)
+		z.observe(change.Task{Span: change.Span{Size: size}, Limit: limit}, false, spanTimes{all: time.Duration(size) * time.Microsecond}, tuning)
 	}
 	if got := z.next(tuning); got != mostSpanRows {
 		t.Errorf("after ten quick spans, the next has %d rows", got)

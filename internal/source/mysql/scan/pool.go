@@ -18,6 +18,8 @@ type pool struct {
 	// open counts the connections, idle or not. full is set once no more are to be made.
 	open int
 	full bool
+	// busiest is the most that this round has used at a time.
+	busiest int
 	// freed is closed when one is given back, or lost.
 	freed chan struct{}
 }
@@ -44,6 +46,7 @@ func (p *pool) use(ctx context.Context, use func(*protocol.Conn) error) error {
 func (p *pool) take(ctx context.Context) (conn *protocol.Conn, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	defer func() { p.busiest = max(p.busiest, p.open-len(p.idle)) }()
 	for len(p.idle) == 0 {
 		if !p.full {
 			if conn, err = p.dial(ctx); conn != nil || err != nil {
@@ -94,6 +97,17 @@ func (p *pool) close() {
 	}
 }
 
+// renew readies a pool for another round. It closes the connections that the last had no need of, as after --scan-workers was lowered.
+func (p *pool) renew() {
+	needed := min(p.busiest, len(p.idle))
+	for _, conn := range p.idle[needed:] {
+		conn.Close()
+	}
+	p.idle = p.idle[:needed]
+	// The server may have room again.
+	p.open, p.full, p.busiest = len(p.idle), false, 0
+}
+
 // longestIdle is how long the connections outlast a scan that has ended or stalls.
 const longestIdle = 2 * time.Second
 
@@ -108,7 +122,7 @@ type sparePool struct {
 // take returns the last round's pool, or a new one.
 func (s *sparePool) take(server *server.Server) *pool {
 	if p := s.swap(nil); p != nil {
-		p.full = false // The server may have room by now.
+		p.renew()
 		return p
 	}
 	return newPool(server)
