@@ -53,6 +53,7 @@ to change it. Only a sink must be taken out with this command.`,
 	command.Flags().SortFlags = false
 	command.Flags().StringArrayVar(&wanted.remove, "remove", nil,
 		"take a value out of a list, as `flag=value`; a table as the value takes all its rules of that flag; a flag alone goes back to its default; repeatable")
+	command.Flags().BoolVar(&wanted.dryRun, "dry-run", false, "check, and say what would be done, but change nothing")
 	alterable().flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Value, flag.DefValue = noted{flag.Value, flag.Name, &wanted}, strings.TrimSuffix(flag.DefValue, "[]")
 		command.Flags().AddFlag(flag)
@@ -95,17 +96,44 @@ func (a *app) alterServed(ctx context.Context, store state.Store, record *state.
 	r.flags.Lookup("schedule").Changed = r.schedule.Cron != ""
 	definition, err := a.define(ctx, store, r)
 	if err != nil {
+		return a.offerToRemoveRules(err, wanted, r.spec)
+	}
+	if wanted.dryRun {
+		outcome, err := definition.Try(ctx, store, true)
+		if err == nil {
+			a.console.say("%s", describeOutcome(definition, "would be", outcome))
+		}
 		return err
 	}
 	outcome, err := definition.Alter(ctx, store, record)
 	if err != nil {
 		return err
 	}
-	a.console.say("The feed %q is %s.", definition.Name(), outcome)
+	a.console.say("%s", describeOutcome(definition, "is", outcome))
+	if file := record.Service.File; file != "" && outcome == control.Updated {
+		a.console.logger().Warn("a server defines this feed from a file, which it applies at each start and reload; that will undo this change, or be refused",
+			"file", file, "fix", "make the same change in the file")
+	}
 	if halt := record.Service.Halt; halt != nil && halt.State == state.Paused {
 		a.console.say("It is paused. To go on:\n  %s", a.goOnLine(definition.Name(), nil))
 	}
 	return nil
+}
+
+// offerToRemoveRules gives the whole command, if a table that is taken out leaves rules behind.
+func (a *app) offerToRemoveRules(err error, wanted edits, spec state.Spec) error {
+	var flags []string
+	for _, removal := range wanted.remove {
+		if flag, table := parseRemoval(removal); flag == "table" && table != "" {
+			for _, rule := range spec.RulesNaming(table) {
+				flags = append(flags, "--remove", rule)
+			}
+		}
+	}
+	if len(flags) == 0 || fault.KindOf(err) != fault.Usage {
+		return err
+	}
+	return fault.Usage.Errorf("%w", err).Advise("Take the table's rules out with it:\n  spanfeed %s", fault.ShellWords(slices.Concat(a.redactedArgs(), flags)))
 }
 
 func (a *app) alterUnserved(ctx context.Context, store state.Store, record *state.Record, wanted edits) error {
@@ -123,6 +151,10 @@ func (a *app) alterUnserved(ctx context.Context, store state.Store, record *stat
 	if len(wanted.set) > 0 || len(addresses) < len(wanted.remove) {
 		return fault.Usage.Errorf("no server runs the feed %q, so it has the flags of the command that does", record.Spec.Name).
 			Advise("Start that command again with the flags that you want. It may name more sinks too.\nHere you can only take a sink out, with --remove into=SINK.")
+	}
+	if wanted.dryRun {
+		a.console.say("The feed %q would no longer write into %s.", record.Spec.Name, strings.Join(addresses, " and "))
+		return nil
 	}
 	if err := control.RemoveSinks(ctx, store, record.Spec.Name, addresses, locations); err != nil {
 		return err

@@ -61,7 +61,7 @@ func (a *app) offerToAcceptMissing(err error) error {
 		flags = append(flags, "--accept-missing", topic)
 	}
 	return fault.Failed.Errorf("%w", err).Advise(
-		"%s\nThat cannot mend a table that is append-only, or no longer followed. To give up its missing files for good:\n  %s", fault.RemedyOf(err), a.again(flags))
+		"%s\nOr, to give up the missing files for good:\n  %s", fault.RemedyOf(err), a.again(flags))
 }
 
 func describeCompaction(done folder.Compacted) string {

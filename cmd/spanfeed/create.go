@@ -35,8 +35,8 @@ type createOptions struct {
 	// file is "" unless they come from one, which may also update feeds.
 	file          string
 	dryRun, prune bool
-	// checksOnlyNews leaves out the feeds that are stored as they are, whose sources need then not be up.
-	checksOnlyNews bool
+	// byServer leaves out the feeds that are stored as they are, whose sources need then not be up. It logs what is done.
+	byServer bool
 }
 
 var (
@@ -135,9 +135,12 @@ func (a *app) create(ctx context.Context, requests []*request, opts createOption
 
 // storeAll checks every request before it stores any.
 func (a *app) storeAll(ctx context.Context, store state.Store, requests []*request, opts createOptions) error {
+	if err := refuseSharedSinks(requests); err != nil {
+		return err
+	}
 	var definitions []control.Definition
 	for _, r := range requests {
-		if opts.checksOnlyNews && r.isStored(ctx, store) {
+		if opts.byServer && r.isStored(ctx, store) {
 			continue
 		}
 		definition, err := a.define(ctx, store, r)
@@ -155,9 +158,21 @@ func (a *app) storeAll(ctx context.Context, store state.Store, requests []*reque
 		if err != nil {
 			return err
 		}
-		a.console.say("The feed %q %s %s.", definition.Name(), verb, outcome)
+		if said := describeOutcome(definition, verb, outcome); opts.byServer {
+			a.console.logger().Info(said, "file", opts.file)
+		} else {
+			a.console.say("%s", said)
+		}
 	}
 	return nil
+}
+
+func describeOutcome(definition control.Definition, verb string, outcome control.Outcome) string {
+	said := fmt.Sprintf("The feed %q %s %s.", definition.Name(), verb, outcome)
+	if outcome == control.Updated && len(definition.Changes) > 0 {
+		said += " That changes its " + strings.Join(definition.Changes, ", ") + "."
+	}
+	return said
 }
 
 func (a *app) define(ctx context.Context, store state.Store, r *request) (control.Definition, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -48,6 +49,25 @@ func (r *request) cite(err error) error {
 		return fmt.Errorf("%s: %w", r.entry.WhereIs("source"), err)
 	}
 	return fmt.Errorf("%s: %w", r.entry.Locate(err.Error(), endpoint.Spellings), err)
+}
+
+// refuseSharedSinks finds what no check of one feed can: that another which is not yet running is to have its folder.
+func refuseSharedSinks(requests []*request) error {
+	owners := map[string]string{}
+	for _, r := range requests {
+		plan, when, err := r.plan()
+		if err != nil || when != nil {
+			continue // Its own check reports the error. A scheduled export writes only sub-folders.
+		}
+		for _, target := range plan.Sinks {
+			if owner, taken := owners[target.Address]; taken && target.Exclusive {
+				return r.cite(fault.Usage.Errorf("the feeds %q and %q both write into %s, which can be only one feed's", owner, r.spec.Name, target.Address).
+					Advise("Give each a folder of its own."))
+			}
+			owners[target.Address] = r.spec.Name
+		}
+	}
+	return nil
 }
 
 // unnamed returns the served feeds of a store that are not among the requests.
@@ -120,7 +140,18 @@ func (a *app) applyFile(ctx context.Context, store state.Store, path string) err
 	if err != nil {
 		return err
 	}
-	if err := a.storeAll(ctx, store, requests, createOptions{file: path, checksOnlyNews: true}); err != nil {
+	if err := a.storeAll(ctx, store, requests, createOptions{file: path, byServer: true}); err != nil {
+		return err
+	}
+	var names []string
+	for _, r := range requests {
+		names = append(names, r.spec.Name)
+	}
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		err = control.NoteFile(ctx, store, absolute, names)
+	}
+	if err != nil {
 		return err
 	}
 	others, err := unnamed(ctx, store, requests)

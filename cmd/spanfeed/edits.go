@@ -18,6 +18,7 @@ import (
 type edits struct {
 	remove []string
 	set    []setting
+	dryRun bool
 }
 
 type setting struct{ flag, value string }

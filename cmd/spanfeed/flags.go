@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -159,8 +160,13 @@ func (i *interval) Set(text string) error {
 	return nil
 }
 
-// suggestFlag names the flag that an unknown one is nearest to.
+var inDays = regexp.MustCompile(`\d ?[dw]`)
+
+// suggestFlag names the flag that an unknown one is nearest to, and the unit that a duration needs.
 func suggestFlag(command *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "duration" && inDays.MatchString(invalid.GetValue()) {
+		return fmt.Errorf("%w; the largest unit is the hour, so a week is 168h", err)
+	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err

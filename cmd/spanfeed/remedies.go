@@ -13,10 +13,7 @@ import (
 
 // again returns this command line with the flags of a [fault.Error], and without secrets.
 func (a *app) again(flags []string) string {
-	args := make([]string, len(a.args))
-	for i := range args {
-		args[i] = a.redactedArg(i)
-	}
+	args := a.redactedArgs()
 	for pair := range slices.Chunk(flags, 2) {
 		switch name, value := pair[0], pair[1]; {
 		case name == "--remove":
@@ -100,6 +97,14 @@ func (a *app) withStateFlag(remedy string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func (a *app) redactedArgs() []string {
+	args := make([]string, len(a.args))
+	for i := range args {
+		args[i] = a.redactedArg(i)
+	}
+	return args
 }
 
 func (a *app) redactedArg(i int) string {

@@ -13,7 +13,7 @@ import (
 // must not have changed since. A feed that had stopped goes on, and a paused one stays paused.
 func (d Definition) Alter(ctx context.Context, store state.Store, from *state.Record) (outcome Outcome, err error) {
 	err = editService(ctx, store, d.Name(), func(record *state.Record) error {
-		if record.ID != from.ID || (Definition{from}).isNewTo(record) {
+		if record.ID != from.ID || (Definition{record: from}).isNewTo(record) {
 			return fault.Usage.Errorf("the feed %q was changed by another command meanwhile", d.Name()).Advise("Run this one again.")
 		}
 		if halt := record.Service.Halt; halt != nil && halt.State != state.Paused {
@@ -23,6 +23,26 @@ func (d Definition) Alter(ctx context.Context, store state.Store, from *state.Re
 		return nil
 	})
 	return outcome, err
+}
+
+// NoteFile notes which served feeds a server defines from a file, so that whoever alters one can be told. The others lose that note.
+func NoteFile(ctx context.Context, store state.Store, path string, defined []string) error {
+	names, err := state.Names(ctx, store)
+	for i := 0; i < len(names) && err == nil; i++ {
+		var record *state.Record
+		if record, err = state.LoadRecord(ctx, store, names[i]); err != nil || record == nil || record.Service == nil {
+			continue
+		}
+		if isIn := slices.Contains(defined, names[i]); isIn != (record.Service.File == path) {
+			err = editService(ctx, store, names[i], func(r *state.Record) error {
+				if r.Service.File = ""; isIn {
+					r.Service.File = path
+				}
+				return nil
+			})
+		}
+	}
+	return err
 }
 
 // RemoveSinks takes sinks out of a feed that no server runs. Each is given by its address, and by its stored location if that is known.

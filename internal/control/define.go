@@ -14,7 +14,11 @@ import (
 )
 
 // Definition is a feed that has been checked, and can be stored for a server to run.
-type Definition struct{ record *state.Record }
+type Definition struct {
+	record *state.Record
+	// Changes names the settings in which it differs from the stored feed, if there is one.
+	Changes []string
+}
 
 // Name returns the feed's name.
 func (d Definition) Name() string { return d.record.Spec.Name }
@@ -27,14 +31,22 @@ func Define(ctx context.Context, store state.Store, plan feed.Plan, when *state.
 			Advise("Write '${VAR}' in its place, in single quotes, and set VAR here and for the server. PGPASSWORD and ~/.pgpass work too.")
 	}
 	plan.Record, record.Service = &record, &state.Service{Created: time.Now().UTC(), Schedule: when}
-	past, resumed, err := takeOver(ctx, store, plan, opts.Moved)
+	stored, err := state.LoadRecord(ctx, store, record.Spec.Name)
+	if err != nil {
+		return Definition{}, err
+	}
+	definition := Definition{record: &record}
+	if stored != nil {
+		definition.Changes = stored.Spec.Differences(&record.Spec)
+	}
+	past, resumed, err := takeOver(ctx, store, stored, plan, opts.Moved)
 	if err != nil {
 		return Definition{}, err
 	}
 	if plan.Sinks, err = servedSinks(plan, when); err != nil {
 		return Definition{}, err
 	}
-	return Definition{&record}, feed.New(plan, opts).Check(ctx, resumed, past)
+	return definition, feed.New(plan, opts).Check(ctx, resumed, past)
 }
 
 // IsStored reports whether servers run a feed just as a plan and a schedule have it.
@@ -43,16 +55,15 @@ func IsStored(ctx context.Context, store state.Store, plan feed.Plan, when *stat
 	if err != nil || stored == nil || stored.Service == nil {
 		return false, err
 	}
-	return !Definition{&state.Record{Spec: plan.Record.Spec, Service: &state.Service{Schedule: when}}}.isNewTo(stored), nil
+	return !Definition{record: &state.Record{Spec: plan.Record.Spec, Service: &state.Service{Schedule: when}}}.isNewTo(stored), nil
 }
 
 // takeOver gives a plan the id of the stored feed that it redefines, if there is one. It returns
 // that feed's progress, and whether the plan's sinks must have what it has delivered.
-func takeOver(ctx context.Context, store state.Store, plan feed.Plan, moved feed.Moved) (past *state.Progress, resumed bool, _ error) {
+func takeOver(ctx context.Context, store state.Store, stored *state.Record, plan feed.Plan, moved feed.Moved) (past *state.Progress, resumed bool, err error) {
 	record := plan.Record
-	stored, err := state.LoadRecord(ctx, store, record.Spec.Name)
-	if err != nil || stored == nil {
-		return &state.Progress{}, false, err
+	if stored == nil {
+		return &state.Progress{}, false, nil
 	}
 	if past, err = state.LoadProgress(ctx, store, record.Spec.Name); err != nil {
 		return nil, false, err

@@ -80,7 +80,7 @@ func folderSink(location string, with sinkContext) (sink.Target, error) {
 	if err != nil {
 		return sink.Target{}, err
 	}
-	s := sink.Target{Address: at.store.String(), Bulky: cfg.Format == layout.Parquet, Remove: at.remove}
+	s := sink.Target{Address: at.store.String(), Bulky: cfg.Format == layout.Parquet, Exclusive: true, Remove: at.remove}
 	if _, remote := at.store.(*s3.Bucket); remote {
 		if with.FileSize > s3.LargestFile {
 			return sink.Target{}, fault.Usage.Errorf("--file-size is %v, too large for a bucket", with.FileSize).Advise("Give %v at most.", s3.LargestFile)
@@ -95,7 +95,7 @@ func folderSink(location string, with sinkContext) (sink.Target, error) {
 	var warning sync.Once
 	s.Open = func(ctx context.Context, opts sink.Options) (sink.Sink, error) {
 		if !opts.Resumed {
-			warning.Do(func() { warnOfSQLiteName(opts.Log, location) })
+			warning.Do(func() { warnOfMistakenFolder(opts.Log, location) })
 		}
 		return files.New(ctx, at.store, cfg, opts)
 	}

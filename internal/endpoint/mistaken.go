@@ -45,11 +45,20 @@ func refuseDatabase(flag, location, proof, forms string) error {
 	return mistake.Advise("%s\nIf it is the name of a folder, put ./ before it.", forms)
 }
 
-// warnOfSQLiteName tells whoever has left "sqlite:" off a replica's file that they get a folder.
-func warnOfSQLiteName(log *slog.Logger, location string) {
-	if schemeOf(location) == "" && slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(location))) {
-		log.Warn("this sink is a folder of messages, though it is named like a SQLite file", "into", location,
-			"fix", "for a replica, give a new feed --into "+fault.ShellWord("sqlite:"+location))
+// warnOfMistakenFolder tells whoever has left out or misspelt the prefix of another kind of sink that they get a folder.
+func warnOfMistakenFolder(log *slog.Logger, location string) {
+	meant := ""
+	if slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(location))) {
+		meant = "sqlite:" + location
+	}
+	prefix, rest, hasColon := strings.Cut(location, ":")
+	for _, kind := range []string{"search", "sqlite", "iceberg"} {
+		if hasColon && fault.WithinTwoEdits(strings.ToLower(prefix), kind) {
+			meant = kind + ":" + rest
+		}
+	}
+	if meant != "" && schemeOf(location) == "" {
+		log.Warn("this sink is a folder of messages, though it is named like another kind", "into", location, "fix", "if that is a slip, write --into "+fault.ShellWord(meant))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spanfeed/spanfeed/internal/fault"
 	"github.com/spanfeed/spanfeed/internal/feed"
@@ -53,11 +54,14 @@ func Sinks(spec state.Spec, stdout io.Writer) (sinks []sink.Target, _ error) {
 }
 
 // Spellings returns the ways in which a message may write the value of a flag, if that is a location.
-func Spellings(flag, value string) []string {
-	if flag != "source" && flag != "into" && flag != "dead-letters" || value == "" {
-		return nil
+func Spellings(flag, value string) (spellings []string) {
+	for _, used := range variable.FindAllString(value, -1) {
+		spellings = append(spellings, "variable "+strings.Trim(used, "${}")+" ")
 	}
-	spellings := []string{" " + value, " " + Redact(value), strconv.Quote(value)}
+	if flag != "source" && flag != "into" && flag != "dead-letters" || value == "" {
+		return spellings
+	}
+	spellings = append(spellings, " "+value, " "+Redact(value), strconv.Quote(value))
 	if scheme := schemeOf(value); scheme != "" {
 		spellings = append(spellings, scheme+":// ")
 	}

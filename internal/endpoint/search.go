@@ -22,7 +22,7 @@ func searchSink(location string, _ sinkContext) (sink.Target, error) {
 	if err != nil {
 		return sink.Target{}, err
 	}
-	s := sink.Target{Address: searchScheme + folder, Stored: searchScheme + folder, AppliesSweeps: true, Open: func(_ context.Context, opts sink.Options) (sink.Sink, error) {
+	s := sink.Target{Address: searchScheme + folder, Stored: searchScheme + folder, AppliesSweeps: true, Exclusive: true, Open: func(_ context.Context, opts sink.Options) (sink.Sink, error) {
 		return index.Open(folder, language, opts)
 	}}
 	// Only the last question mark begins the options, so one in the path needs another after it.

@@ -82,7 +82,7 @@ func (p Plan) Redefine(r *state.Record, moved Moved) error {
 		}
 		return err
 	}
-	return conflict.Advise("%sFor a second feed, give another --name. To replace this one, remove it first:\n  spanfeed drop %s",
+	return conflict.Advise("%sFor a second feed, give another --name. Only to replace this one, and so lose its place, remove it first:\n  spanfeed drop %s",
 		conflict.Remedy, fault.ShellWord(name))
 }
 

@@ -60,9 +60,8 @@ func (f *Feed) RunLeased(ctx context.Context, store state.Store, lease state.Lea
 	if !f.served() {
 		f.Apply(f.record.Load(), nil)
 	}
-	// The source may not let the feed ask, and retains no less for that.
-	if last, _ := state.LoadReport(ctx, store, f.spec.Name); last != nil && f.served() {
-		f.noteRetained(last.RetainedBytes)
+	if last, _ := state.LoadReport(ctx, store, f.spec.Name); last != nil {
+		f.recall(last)
 	}
 	watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers sync.WaitGroup

@@ -102,7 +102,8 @@ func (f *Folder) refuse(feed change.Feed, lacks []lack) error {
 	}
 	return fault.Failed.Errorf("%w", missing).
 		Advise("To keep a folder small, compact it in place of removing its files.\n"+
-			"Put the files back. Or run this where the feed's state is, and let the feed catch up:\n  %s", resyncCommand(feed, missing.Topics))
+			"Put the files back, or run the export again if they are an export's. A feed can send a table again, unless that is\n"+
+			"append-only or no longer followed. Run this, with the feed's --state if it has one, and let the feed catch up:\n  %s", resyncCommand(feed, missing.Topics))
 }
 
 // count returns by [layout.TallyKey] how many files are there: of those in a tally, and of the compaction's.

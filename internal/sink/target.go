@@ -18,6 +18,8 @@ type Target struct {
 	// AppliesSweeps is set if it removes the rows of a sweep itself, and of a range
 	// sweep too. Any other passes them on as messages, to consumers that may know no range.
 	AppliesSweeps bool
+	// Exclusive is set if no second feed can write into it.
+	Exclusive bool
 	// Stdout is set if it is the standard output of this process.
 	Stdout bool
 	// AppendOnly names the tables that the feed must treat as --append-only does, since the sink sends their rows as events.

@@ -49,6 +49,8 @@ type Service struct {
 	// Revision grows when a server must start the feed anew.
 	Revision int       `json:"revision"`
 	Schedule *Schedule `json:"schedule,omitempty"`
+	// File is the file of feeds from which a server keeps defining it, if there is one.
+	File string `json:"file,omitempty"`
 	// Released is set from a release until the next resume, which may come before a server has halted the feed for it.
 	Released bool `json:"released,omitempty"`
 	// Halt, if set, keeps every server from running the feed until it is resumed. Servers themselves resume one that has Failed.

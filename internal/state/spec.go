@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -80,10 +81,20 @@ func (s *Spec) Selection() change.Selection {
 }
 
 // Equal reports whether two specs would be stored alike.
-func (s *Spec) Equal(other *Spec) bool {
-	mine, _ := json.Marshal(s) // A spec has only plain values.
-	theirs, _ := json.Marshal(other)
-	return bytes.Equal(mine, theirs)
+func (s *Spec) Equal(other *Spec) bool { return len(s.Differences(other)) == 0 }
+
+// Differences returns the keys under which two specs store different values. They are mostly the names of flags.
+func (s *Spec) Differences(other *Spec) (keys []string) {
+	mine, theirs := s.members(), other.members()
+	all := maps.Clone(mine)
+	maps.Copy(all, theirs)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return bytes.Equal(mine[key], theirs[key]) })
+}
+
+func (s *Spec) members() (members map[string]json.RawMessage) {
+	text, _ := json.Marshal(s) // A spec has only plain values.
+	_ = json.Unmarshal(text, &members)
+	return members
 }
 
 // Validate refuses what is wrong whatever the source and the sinks are.

@@ -1,6 +1,9 @@
 package server_test
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -71,4 +74,33 @@ func TestAServerAppliesItsFileAtTheStartAndOnHangUp(t *testing.T) {
 		s.awaitRows(folder, 1)
 	}
 	reload("two: {source: app.db, into: other}", "spanfeed drop one")
+
+	// Whoever alters a feed that the file still has is told that this will not last.
+	for name, inFile := range map[string]bool{"one": false, "two": true} {
+		if said := s.run("alter", name, "--scan-rate", "50").Stderr; strings.Contains(said, "make the same change in the file") != inFile {
+			t.Errorf("alter %s said: %s", name, said)
+		}
+	}
+	reload("two: {source: app.db, into: other}", `"two" is updated. That changes its scan-rate.`)
+}
+
+func TestARestartDoesNotSilenceADeadLetter(t *testing.T) {
+	s := newSite(t)
+	picky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), `"key":[1]`) {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		}
+	}))
+	defer picky.Close()
+	s.sqlite("app.db", items(2))
+	s.run("create", "hook", "app.db", "--into", picky.URL, "--into", "out", "--dead-letters", "letters")
+	server := s.serve()
+	s.awaitRows("out", 2)
+	server.Stop(t)
+
+	s.serve()
+	s.sqlite("app.db", "DELETE FROM items WHERE id = 2")
+	s.awaitRows("out", 1)
+	s.awaitState("hook", "running")
+	s.check(1, "dead letters")
 }

@@ -7,6 +7,7 @@ package feedfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -77,7 +78,7 @@ func Parse(name string, text []byte) ([]Entry, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fault.Usage.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: ")).
+			return nil, fault.Usage.Errorf("%s: %s", name, locateSyntaxError(text, err)).
 				Advise("Indent with spaces, and put a value in quotes if it starts with * @ or { or has \": \" in it.")
 		}
 		if err := f.readDocument(document.Content[0]); err != nil {
@@ -173,7 +174,7 @@ func (f *file) readDocument(top *yaml.Node) error {
 	case has("name") && has("source"):
 		return f.readFeed(top, top, "")
 	case !has("feeds"):
-		return f.readFeeds(top)
+		return cmp.Or(f.refuseMisspeltTop(pairs), f.readFeeds(top))
 	}
 	for _, p := range pairs {
 		switch {
@@ -184,6 +185,17 @@ func (f *file) readDocument(top *yaml.Node) error {
 		}
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// refuseMisspeltTop tells a key that was meant to be "feeds" from a feed of such a name, which has a source.
+func (f *file) refuseMisspeltTop(pairs []pair) error {
+	isSource := func(node *yaml.Node) bool { return node.Value == "source" || node.Tag == "!!merge" }
+	for _, p := range pairs {
+		if fault.WithinTwoEdits(strings.ToLower(p.key.Value), "feeds") && p.value.Kind != yaml.AliasNode && !slices.ContainsFunc(p.value.Content, isSource) {
+			return f.refuse(p.key, "%.60q is not a feed, since it has no source", p.key.Value).Advise("Did you mean \"feeds\"?")
 		}
 	}
 	return nil

@@ -1,9 +1,14 @@
 package feedfile
 
 import (
+	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
+	"sort"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -57,4 +62,29 @@ func (e Entry) Locate(message string, spellings func(key, value string) []string
 		}
 	}
 	return where
+}
+
+var lineInError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// locateSyntaxError returns the parser's message with the line at fault, which is the first that brings that message
+// about. The parser itself names the line at which the enclosing map or list begins.
+func locateSyntaxError(text []byte, err error) string {
+	prefix := lineInError.FindStringSubmatch(err.Error())
+	if prefix == nil || !utf8.Valid(text) {
+		return strings.TrimPrefix(err.Error(), "yaml: ")
+	}
+	lines := slices.Collect(bytes.Lines(text))
+	found := 1 + sort.Search(len(lines), func(last int) bool {
+		return firstError(slices.Concat(lines[:last+1]...)).Error() == err.Error()
+	})
+	named, _ := strconv.Atoi(prefix[1]) // It may have named none.
+	return fmt.Sprintf("line %d: %s", max(named, found), strings.TrimPrefix(err.Error(), prefix[0]))
+}
+
+// firstError returns [io.EOF] for a text that has no other.
+func firstError(text []byte) (err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); err == nil; {
+		err = decoder.Decode(new(yaml.Node))
+	}
+	return err
 }
