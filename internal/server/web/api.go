@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spanfeed/spanfeed/internal/control"
 	"github.com/spanfeed/spanfeed/internal/engine"
@@ -29,9 +30,19 @@ func (s *site) health(w http.ResponseWriter, _ *http.Request) {
 // description is what the page must know of the server.
 type description struct {
 	StateFlag string `json:"state_flag"`
+	// Stale says why the server's copy of the state store is out of date, if it is.
+	Stale string `json:"stale,omitempty"`
 }
 
-func (s *site) about(*http.Request) (description, error) { return description{s.opts.StateFlag}, nil }
+// about asks nothing of the state store, so the page can tell a silent store from a silent server.
+func (s *site) about(*http.Request) (description, error) {
+	d := description{StateFlag: s.opts.StateFlag}
+	if err := s.feeds.Health(); err != nil {
+		// Each kind of document has a line, in any order, and they share their cause.
+		d.Stale = slices.Min(strings.Split(err.Error(), "\n"))
+	}
+	return d, nil
+}
 
 // record returns the feed that a request names, which may have been made a moment ago.
 func (s *site) record(r *http.Request) (*state.Record, error) {
