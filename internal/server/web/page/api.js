@@ -37,12 +37,5 @@ export async function ask(path, {method, signal, reviver} = {}) {
   return body;
 }
 
-/** Returns what is wrong with the server, or the empty text.
- * @type {() => Promise<string>} */
-export async function health() {
-  const response = await fetch('healthz', {signal: AbortSignal.timeout(GIVE_UP_MS)});
-  return response.ok ? '' : response.text();
-}
-
 /** @type {(name: string, action: string) => string} */
 export const routeOf = (name, action) => `api/feeds/${encodeURIComponent(name)}/${action}`;

@@ -1,8 +1,8 @@
 // @ts-check
-import {PATIENCE_MS, ask, routeOf} from './api.js';
+import {attachButtons} from './buttons.js';
 import {copyOf, find, write, writeList} from './dom.js';
-import {count, duration, moment, plural, shortened, size, textOf} from './format.js';
-import {MUCH_LOG, judge, scanning, undecided} from './judge.js';
+import {count, duration, moment, plural, shortened, size} from './format.js';
+import {MUCH_LOG, judge, scanning} from './judge.js';
 import {attachSearch} from './search.js';
 
 /**
@@ -10,48 +10,30 @@ import {attachSearch} from './search.js';
  * @typedef {import('./api.js').Point} Point
  */
 
+/** @typedef {{element: HTMLElement, show: (feed: Feed, points: Point[]) => void}} Card */
+
 /** Returns the card of a feed. changed is called when a button has changed the feed.
- * @type {(name: string, open: boolean, changed: () => Promise<void>) => HTMLElement} */
+ * @type {(name: string, open: boolean, changed: () => Promise<void>) => Card} */
 export function newCard(name, open, changed) {
   const card = copyOf('#feed');
   const title = find('.name', card);
   /** @type {(open: boolean) => void} */
   const unfold = (open) => {
     title.ariaExpanded = String(open);
-    find('.body', card).hidden = !open;
+    for (const part of card.querySelectorAll('.body')) part.toggleAttribute('hidden', !open);
   };
   write(title, name);
   unfold(open);
   title.onclick = () => unfold(title.ariaExpanded !== 'true');
-
-  /** @type {(event: MouseEvent, label: string, action: string) => Promise<void>} */
-  async function act(event, label, action) {
-    // The second half of a double click would undo the first. A disabled button would lose the focus.
-    if (event.detail > 1 || card.ariaBusy === 'true') return;
-    const outcome = find('.outcome', card);
-    const slow = setTimeout(() => write(outcome, `${label}: the server has not answered yet.`), PATIENCE_MS);
-    card.ariaBusy = 'true';
-    try {
-      await ask(routeOf(name, action), {method: 'POST'});
-      write(outcome, '');
-      await changed();
-    } catch (error) {
-      write(outcome, `${label} did not work: ${textOf(error)}`);
-    } finally {
-      clearTimeout(slow);
-      card.ariaBusy = 'false';
-    }
-  }
-  const toggle = find('.toggle', card);
-  toggle.onclick = (event) => act(event, toggle.innerText, toggle.dataset.action ?? '');
-  for (const choice of find('.decision', card).querySelectorAll('button')) {
-    choice.onclick = (event) => {
-      toggle.focus(); // The choices are about to go.
-      act(event, choice.innerText, `resume?${choice.value}`);
-    };
-  }
   attachSearch(find('.search', card), name);
-  return card;
+  const showButtons = attachButtons(card, name, () => unfold(true), changed);
+  return {
+    element: card,
+    show(feed, points) {
+      showFeed(card, feed, points);
+      showButtons(feed);
+    },
+  };
 }
 
 /** @type {(figure: HTMLElement, points: Point[], valueOf: (p: Point) => ?number, format: (n: number) => string) => void} */
@@ -126,20 +108,8 @@ function showTables(card, feed) {
   ], write);
 }
 
-/** @type {(card: HTMLElement, feed: Feed) => void} */
-function showButtons(card, feed) {
-  const toggle = find('.toggle', card);
-  const policy = feed.served ? undecided(feed) : undefined;
-  const stopped = feed.state === 'needs-decision' || feed.state === 'failed';
-  toggle.hidden = !feed.served && !feed.pausable;
-  toggle.dataset.action = stopped || feed.state === 'paused' ? 'resume' : 'pause';
-  write(toggle, stopped ? 'Try again' : feed.state === 'paused' ? 'Resume' : 'Pause');
-  find('.decision', card).hidden = !policy;
-  for (const choice of find('.decision', card).querySelectorAll('button')) choice.hidden = !choice.value.startsWith(`${policy}=`);
-}
-
 /** @type {(card: HTMLElement, feed: Feed, points: Point[]) => void} */
-export function showFeed(card, feed, points) {
+function showFeed(card, feed, points) {
   const {tone, why, remedy} = judge(feed);
   card.className = `card feed ${tone}`;
   write(find('.badge', card), tone === 'busy' ? 'scanning' : feed.state);
@@ -148,7 +118,6 @@ export function showFeed(card, feed, points) {
   find('.trouble', card).hidden = !why;
   write(find('.why', card), why ?? '');
   write(find('.remedy', card), remedy ?? '');
-  showButtons(card, feed);
   showFigures(card, feed, points);
   showSinks(card, feed);
   showTables(card, feed);

@@ -29,5 +29,8 @@ export const shellWord = (name) => (/^[\w./-]+$/.test(name) ? name : `'${name.re
  * @type {(address: string) => string} */
 export const shortened = (address) => address.replace(/^(\w+:)?\/(?!\/).{24,}\//, '$1…/');
 
+/** @type {(text: string) => string} */
+export const sentence = (text) => (/[.!?]$/.test(text) ? text : `${text}.`);
+
 /** @type {(error: unknown) => string} */
 export const textOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -17,6 +17,9 @@ export const server = {stateFlag: ''};
 /** @type {(feed: Feed) => Feed['tables']} */
 export const scanning = (feed) => feed.tables.filter((table) => table.scan && table.scan.done < 1);
 
+/** @type {(feed: Feed) => boolean} */
+export const stopped = (feed) => feed.state === 'needs-decision' || feed.state === 'failed';
+
 /** Says by when a feed must have read on, if its source discards its log by age.
  * @type {(feed: Feed) => string} */
 function deadline(feed) {

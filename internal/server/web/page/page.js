@@ -1,11 +1,17 @@
 // @ts-check
-import {Locked, PATIENCE_MS, ask, health} from './api.js';
-import {newCard, showFeed} from './card.js';
+import {Locked, ask} from './api.js';
+import {newCard} from './card.js';
 import {field, find, write} from './dom.js';
-import {moment, plural, textOf} from './format.js';
+import {moment, plural, sentence, textOf} from './format.js';
 import {WORST_FIRST, judge, server} from './judge.js';
+import {Late, poll} from './poll.js';
 
-/** @typedef {import('./api.js').Feed} Feed */
+/**
+ * @typedef {import('./api.js').Feed} Feed
+ * @typedef {import('./card.js').Card} Card
+ * @typedef {Record<string, import('./api.js').Point[]>} History
+ * @typedef {{summary: string, tone: import('./judge.js').Tone, alarm: string}} Headline
+ */
 
 /** More feeds than this start as a list, with one line each. */
 const FEW = 5;
@@ -13,26 +19,17 @@ const FEW = 5;
 const SETTLE_MS = 10000;
 
 const list = find('#feeds');
-/** @type {Map<string, HTMLElement>} */
+/** @type {Map<string, Card>} */
 const cards = new Map();
 /** @type {Feed[]} */
 let feeds = [];
 let touchedAt = -Infinity;
 let shownAt = 0;
-let asked = 0;
-
-/** @type {(text: string) => void} */
-function alarm(text) {
-  find('#alarm').hidden = !text;
-  write(find('#alarm'), text);
-}
-
-/** @type {(text: string, tone: import('./judge.js').Tone) => void} */
-function summarize(text, tone) {
-  write(find('#summary'), text);
-  find('#summary').className = tone;
-  document.title = tone === 'bad' || tone === 'warn' ? `⚠ ${text} · spanfeed` : 'spanfeed';
-}
+/** What went wrong with the last question about the server, and with the last about the feeds.
+ * @type {{server?: unknown, feeds?: unknown}} */
+const errors = {};
+/** Why the server's copy of the state store is out of date, if it is. */
+let stale = '';
 
 /** To move a card would take it from under the pointer, and end its focus or its selection.
  * @type {() => boolean} */
@@ -49,78 +46,96 @@ function arrange() {
   const fits = (feed) => (!field('#troubled').checked || Boolean(judge(feed).why)) &&
     words.every((word) => [feed.name, feed.state, feed.source, feed.node, ...feed.into].join(' ').toLowerCase().includes(word));
   feeds.forEach((feed, i) => {
-    const card = /** @type {HTMLElement} */ (cards.get(feed.name));
+    const card = /** @type {Card} */ (cards.get(feed.name)).element;
     card.hidden = !fits(feed);
     if (list.children[i] !== card) list.insertBefore(card, list.children[i] ?? null);
   });
   find('#unmatched').hidden = feeds.length === 0 || feeds.some(fits);
 }
 
-/** @type {(history: Record<string, import('./api.js').Point[]>) => void} */
+/** @type {(history: History) => void} */
 function showFeeds(history) {
   /** @type {(feed: Feed) => number} */
   const rank = (feed) => WORST_FIRST.indexOf(judge(feed).tone);
   feeds.sort((a, b) => rank(a) - rank(b));
   for (const [name, card] of cards) {
-    if (!feeds.some((feed) => feed.name === name) && cards.delete(name)) card.remove();
+    if (!feeds.some((feed) => feed.name === name) && cards.delete(name)) card.element.remove();
   }
   const first = cards.size === 0;
   for (const feed of feeds) {
-    const card = cards.get(feed.name) ?? list.appendChild(newCard(feed.name, feeds.length <= FEW, refresh));
+    const card = cards.get(feed.name) ?? newCard(feed.name, feeds.length <= FEW, askForFeeds);
+    if (!cards.has(feed.name)) list.append(card.element);
     cards.set(feed.name, card);
-    showFeed(card, feed, history[feed.name] ?? []);
+    card.show(feed, history[feed.name] ?? []);
   }
   if (first || !inUse()) arrange();
   find('#empty').hidden = feeds.length > 0;
   find('#narrow').hidden &&= feeds.length <= FEW;
+}
+
+/** @type {(error: unknown) => string} */
+const causeOf = (error) => (error instanceof Late ? '.' : `: ${sentence(textOf(error))}`);
+
+/** Says why the cards cannot be trusted, if so. Of several reasons it gives the one that explains the others.
+ * @type {() => Headline|undefined} */
+function doubt() {
+  const age = !shownAt ? '' : errors.feeds ? `What is shown is from ${moment(shownAt)}.` : 'What is shown may be out of date.';
+  /** @type {(summary: string, what: string) => Headline} */
+  const bad = (summary, what) => ({summary, tone: 'bad', alarm: `${what} ${age}`});
+  if (errors.server instanceof Locked) return {summary: '', tone: 'idle', alarm: sessionStorage.getItem('token') ? 'That is not the token.' : ''};
+  if (errors.server) return bad('No answer', `The server does not answer${causeOf(errors.server)}`);
+  if (stale) return bad('State store out of reach', `The server answers, but has lost touch with its state store: ${sentence(stale)}`);
+  if (errors.feeds && !(errors.feeds instanceof Locked)) return bad('No status', `The server has not given the feeds’ status${causeOf(errors.feeds)}`);
+  return undefined;
+}
+
+/** @type {() => Headline} */
+function tally() {
+  if (!shownAt) return {summary: 'Loading…', tone: 'idle', alarm: ''};
   const troubled = feeds.filter((feed) => judge(feed).why);
-  if (troubled.length) summarize(`${troubled.length} of ${plural(feeds.length, 'feed')} ${troubled.length === 1 ? 'needs' : 'need'} attention`, judge(troubled[0]).tone);
-  else summarize(feeds.length ? `${plural(feeds.length, 'feed')}, all well` : '', 'good');
+  if (!troubled.length) return {summary: feeds.length ? `${plural(feeds.length, 'feed')}, all well` : '', tone: 'good', alarm: ''};
+  const summary = `${troubled.length} of ${plural(feeds.length, 'feed')} ${troubled.length === 1 ? 'needs' : 'need'} attention`;
+  return {summary, tone: judge(troubled[0]).tone, alarm: ''};
 }
 
-/** @type {(cause: string) => void} */
-function showSilence(cause) {
-  list.classList.add('stale');
-  summarize('No answer', 'bad');
-  alarm(`The server does not answer${cause}. ${shownAt ? `What is shown is from ${moment(shownAt)}.` : ''}`);
+function showHeadline() {
+  const doubted = doubt();
+  const {summary, tone, alarm} = doubted ?? tally();
+  list.classList.toggle('stale', Boolean(doubted));
+  find('#login').hidden = !(errors.server instanceof Locked);
+  write(find('#summary'), summary);
+  find('#summary').className = tone;
+  document.title = tone === 'bad' || tone === 'warn' ? `⚠ ${summary} · spanfeed` : 'spanfeed';
+  find('#alarm').hidden = !alarm;
+  write(find('#alarm'), alarm);
 }
 
-async function refresh() {
-  const mine = ++asked;
-  const slow = setTimeout(() => mine === asked && showSilence(''), PATIENCE_MS);
-  try {
-    /** @type {[Feed[], Record<string, import('./api.js').Point[]>, {state_flag: string}, string]} */
-    const [statuses, history, about, ailment] = await Promise.all([ask('api/feeds'), ask('api/history'), ask('api/server'), health()]);
-    if (mine !== asked) return; // A later answer knows more.
-    [feeds, server.stateFlag, shownAt] = [statuses, about.state_flag, Date.now()];
-    find('#login').hidden = true;
-    list.classList.toggle('stale', Boolean(ailment));
-    showFeeds(history);
-    alarm(ailment && `What is shown may be out of date: ${ailment}`);
-  } catch (error) {
-    if (mine !== asked) return;
-    if (error instanceof Locked) {
-      find('#login').hidden = false;
-      list.classList.add('stale');
-      summarize('', 'idle');
-      alarm(sessionStorage.getItem('token') ? 'That is not the token.' : '');
-    } else {
-      showSilence(` (${textOf(error)})`);
-    }
-  } finally {
-    clearTimeout(slow);
-  }
+/** @type {(question: keyof typeof errors, error?: unknown) => void} */
+function note(question, error) {
+  // A question that failed may be slow to fail again, and its cause says more than its lateness.
+  if (!(error instanceof Late && errors[question] && !(errors[question] instanceof Locked))) errors[question] = error;
+  showHeadline();
 }
+
+// The feeds' status may wait for the state store. So the server is asked apart, to learn which of the two is silent.
+const askForServer = poll(() => ask('api/server'), (/** @type {{stale?: string}} */ about) => {
+  stale = about.stale ?? '';
+  note('server');
+}, (error) => note('server', error));
+
+/** @type {() => Promise<[Feed[], History, {state_flag: string}]>} */
+const everything = () => Promise.all([ask('api/feeds'), ask('api/history'), ask('api/server')]);
+const askForFeeds = poll(everything, ([statuses, history, about]) => {
+  [feeds, server.stateFlag, shownAt] = [statuses, about.state_flag, Date.now()];
+  showFeeds(history);
+  note('feeds');
+}, (error) => note('feeds', error));
 
 list.onpointerdown = () => { touchedAt = performance.now(); };
 find('#narrow').oninput = arrange;
 find('#login').onsubmit = (event) => {
   event.preventDefault();
   sessionStorage.setItem('token', field('#token').value.trim());
-  refresh();
+  askForServer();
+  askForFeeds();
 };
-
-for (;;) {
-  await refresh();
-  await new Promise((resolve) => setTimeout(resolve, 2000));
-}
