@@ -256,7 +256,8 @@ func TestAnExcludedColumnNeverLeaks(t *testing.T) {
 		}
 	}
 	t.Run("renamed beside the feed", func(t *testing.T) {
-		db := mysqltest.NewDatabase(t, mysqltest.MariaDB, table)
+		// On a shared server, another test's DROP DATABASE has the catalog read again. If that finds the rename before the stream does, the feed stops.
+		db := mysqltest.NewServer(t, mysqltest.MariaDB).NewDatabase(t, table)
 		feed := scannedFeed(t, db, "--exclude-columns", "t:secret")
 		process := feed.Start(t)
 		for n, migration := range []string{"DO 0", "ALTER TABLE t RENAME COLUMN secret TO x", "ALTER TABLE t CHANGE X `y z` text"} {
