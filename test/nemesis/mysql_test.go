@@ -99,7 +99,12 @@ func (m *mysql) faults() []fault {
 	return []fault{
 		cut("source", m.proxy),
 		restart("restart", func(t *testing.T) { server.Stop(t); server.Start(t) }),
-		restart("crash", func(t *testing.T) { server.Crash(t); server.Start(t) }),
+		restart("crash", func(t *testing.T) {
+			// MariaDB would forget a recent XA ROLLBACK, and that transaction's locks would then stop the writers.
+			m.db.SQL(t, "FLUSH NO_WRITE_TO_BINLOG ENGINE LOGS")
+			server.Crash(t)
+			server.Start(t)
+		}),
 		whileDead("purge the binlog", func(t *testing.T) { server.Purge(t) }),
 	}
 }
