@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -58,7 +59,8 @@ func install(flavor Flavor) (*installation, error) {
 }
 
 func (in *installation) initialize(data string, options ...string) error {
-	if options = append(in.options(data), options...); in.flavor == MySQL {
+	// A server that starts removes the temporary tables that it finds, so none may share their folder.
+	if options = slices.Concat(in.options(data), []string{"--tmpdir=" + in.dir}, options); in.flavor == MySQL {
 		return run(in.command("mysqld", append(options, "--initialize-insecure", "--skip-log-bin")...))
 	}
 	return run(in.command("mariadb-install-db", append(options, "--auth-root-authentication-method=normal", "--skip-test-db")...))

@@ -79,7 +79,9 @@ func (t *Tracker) judge(name string, table *Table) change.Table {
 		past.Marks = past.ofEvents(old)
 	}
 	described, settled := table.described(past.Marks), reached == 0 || reached >= table.since
-	if !settled && (old == nil || !old.isDefinedAs(table)) {
+	// The survey may show the work of a second MODIFY, which has undone the one that the stream has met. Each alone would seem harmless.
+	mayBeUndone := old != nil && past.Redefined > old.Redefined && reached != 0 && reached < t.survey.head
+	if mayBeUndone || !settled && (old == nil || !old.isDefinedAs(table)) {
 		described.Waiting = "the stream to reach the last change of the table " + table.Name
 	}
 	if old == nil || old.ID != described.ID {
